@@ -1,0 +1,2 @@
+/** Internal: pooled host, pinned and device buffers. */
+package io.sparkcollectives.memory;

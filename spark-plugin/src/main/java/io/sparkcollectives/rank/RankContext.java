@@ -1,0 +1,27 @@
+package io.sparkcollectives.rank;
+
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.memory.Arena;
+import java.util.function.Supplier;
+
+/** What the Dataset operators need of a rank whose group has formed. */
+public interface RankContext {
+  Communicator communicator();
+
+  /** Returns the rank's memory, from which {@link Communicator#allocate} takes too. */
+  Arena arena();
+
+  /** Reads input. A rank that is doing so is never late, however long it takes. */
+  <T> T load(Supplier<T> loader);
+
+  /**
+   * Returns the greatest of each value over all ranks, which must pass equally many. It is not
+   * numbered among the user's calls, so it must come before the first of them.
+   */
+  long[] agreeOnMax(long[] values);
+
+  /**
+   * Throws if the group has failed or the task was killed. Long local loops call it. It is cheap.
+   */
+  void checkAlive();
+}

@@ -1,0 +1,149 @@
+package io.sparkcollectives.transport.nccl;
+
+import io.sparkcollectives.memory.cuda.CudaDevice;
+import io.sparkcollectives.memory.cuda.CudaEvent;
+import io.sparkcollectives.transport.Operation;
+import io.sparkcollectives.transport.Transport;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.Iterator;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+
+/** Runs transfers on a GPU's stream, between two events each, and polls for their end. */
+public final class NcclTransport implements Transport {
+  /** CUDA blocks the caller once about a thousand commands wait on a stream. */
+  private static final int MAX_ON_STREAM = 32;
+
+  /** Sleeping costs about 70 microseconds, so only a wait longer than this one sleeps. */
+  private static final long SPIN_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+
+  private static final long NAP_NANOS = TimeUnit.MICROSECONDS.toNanos(20);
+
+  private record Launch(Iterator<Operation> unissued, CudaEvent begun, CudaEvent ended) {}
+
+  private final CudaDevice device;
+  private final byte[] card;
+  private final NcclHandles handles;
+  private final Deque<List<Operation>> waiting = new ArrayDeque<>();
+  private final Deque<Launch> onStream = new ArrayDeque<>();
+  private final Deque<CudaEvent> spareEvents = new ArrayDeque<>();
+  private final List<CudaEvent> allEvents = new ArrayList<>();
+  private @Nullable Launch issuing;
+  private long finished;
+  private long lastChange;
+  private boolean released;
+
+  public NcclTransport(CudaDevice device, int rank, int size) {
+    this.device = device;
+    device.select();
+    this.card = rank == 0 ? NcclLibrary.newUniqueId() : new byte[0];
+    this.handles = new NcclHandles(rank, size, device.nativeStream());
+  }
+
+  @Override
+  public byte[] card() {
+    return card.clone();
+  }
+
+  @Override
+  public synchronized void start(List<Operation> transfer) {
+    waiting.add(transfer);
+    lastChange = System.nanoTime();
+  }
+
+  @Override
+  public synchronized Progress poll(long maxWaitNanos) {
+    device.select();
+    long began = System.nanoTime();
+    long finishedBefore = finished;
+    while (true) {
+      issue();
+      retire();
+      long now = System.nanoTime();
+      if (finished > finishedBefore) {
+        lastChange = now;
+        break;
+      }
+      if (now - began >= maxWaitNanos || (onStream.isEmpty() && waiting.isEmpty())) {
+        break;
+      }
+      if (now - lastChange < SPIN_NANOS) {
+        // NCCL launches each kernel from a thread of its own, which may need this core.
+        Thread.yield();
+      } else {
+        LockSupport.parkNanos(NAP_NANOS);
+      }
+    }
+    Launch next = onStream.peek();
+    return new Progress(finished, next != null && next.begun().isReached(), 0);
+  }
+
+  /** Puts as much on the stream as can go there now. A kernel is not on it until it settles. */
+  private void issue() {
+    while (handles.isSettled()) {
+      if (issuing == null) {
+        if (waiting.isEmpty() || onStream.size() >= MAX_ON_STREAM) {
+          return;
+        }
+        issuing = new Launch(waiting.remove().iterator(), takeEvent(), takeEvent());
+        issuing.begun().record(device.nativeStream());
+        onStream.add(issuing);
+      }
+      if (!issuing.unissued().hasNext()) {
+        issuing.ended().record(device.nativeStream());
+        issuing = null;
+        continue;
+      }
+      Operation operation = issuing.unissued().next();
+      if (operation instanceof Operation.Copy copy) {
+        device.copy(copy.from(), copy.to(), copy.length());
+      } else {
+        handles.issue(operation);
+      }
+    }
+  }
+
+  @SuppressWarnings("ReferenceEquality")
+  private void retire() {
+    for (Launch next = onStream.peek();
+        next != null && next != issuing && next.ended().isReached();
+        next = onStream.peek()) {
+      // An aborted kernel ends too, with garbage. This throws if that is what happened.
+      handles.isSettled();
+      onStream.remove();
+      spareEvents.push(next.begun());
+      spareEvents.push(next.ended());
+      finished++;
+    }
+  }
+
+  private CudaEvent takeEvent() {
+    if (!spareEvents.isEmpty()) {
+      return spareEvents.pop();
+    }
+    CudaEvent event = new CudaEvent();
+    allEvents.add(event);
+    return event;
+  }
+
+  @Override
+  public void abort() {
+    // Not under this object's lock: its holder may be in CUDA, behind the kernel that is stuck.
+    handles.abort();
+    synchronized (this) {
+      if (released) {
+        return;
+      }
+      released = true;
+      // Copies that were queued behind the aborted kernels still touch their buffers.
+      while (device.lastingDamage().isEmpty() && !device.isIdle()) {
+        LockSupport.parkNanos(NAP_NANOS);
+      }
+      allEvents.forEach(CudaEvent::close);
+    }
+  }
+}

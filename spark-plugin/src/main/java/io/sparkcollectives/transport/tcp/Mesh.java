@@ -1,0 +1,243 @@
+package io.sparkcollectives.transport.tcp;
+
+import io.sparkcollectives.api.TransportException;
+import java.io.Closeable;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.StandardSocketOptions;
+import java.nio.channels.SelectionKey;
+import java.nio.channels.Selector;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * A rank's sockets. A connection is made when it is first needed, by the lower of its two ranks, so
+ * that a large group opens only the few that its algorithms use.
+ */
+final class Mesh implements AutoCloseable {
+  private static final int BACKLOG = 4096;
+
+  /** Callers that have not proved themselves, beyond one a rank. Past that the oldest goes. */
+  private static final int MAX_STRANGERS = 64;
+
+  /** How long a caller has to prove itself, counted only while this rank is polling. */
+  private static final long PROOF_NANOS = TimeUnit.SECONDS.toNanos(10);
+
+  private record Route(int peer, long channel) {}
+
+  private final int rank;
+  private final int size;
+  private final Workspace workspace;
+  private final Selector selector;
+  private final ServerSocketChannel listener;
+  private final Card card;
+  private final Map<Route, Link> links = new HashMap<>();
+  private final Set<Link> busy = new LinkedHashSet<>();
+  private final Map<Handshake, Link> dialing = new LinkedHashMap<>();
+  private final Map<Handshake, Long> strangersSince = new LinkedHashMap<>();
+  private List<byte[]> cards = List.of();
+  private long nanosWaited;
+
+  /** Binds the port here and keeps it, so that nobody can take it once it is advertised. */
+  Mesh(InetAddress address, int rank, int size, Workspace workspace) throws IOException {
+    this.rank = rank;
+    this.size = size;
+    this.workspace = workspace;
+    selector = Selector.open();
+    listener = ServerSocketChannel.open();
+    try {
+      listener.bind(new InetSocketAddress(address, 0), BACKLOG);
+      listener.configureBlocking(false).register(selector, SelectionKey.OP_ACCEPT);
+      card = Card.withNewSecret((InetSocketAddress) listener.getLocalAddress());
+    } catch (IOException e) {
+      closeQuietly(listener);
+      closeQuietly(selector);
+      throw e;
+    }
+  }
+
+  byte[] card() {
+    return card.encode();
+  }
+
+  void introduce(List<byte[]> allCards) {
+    cards = allCards;
+  }
+
+  /** Returns the link on which the caller is about to queue a frame. */
+  Link link(int peer, long channel) {
+    Route route = new Route(peer, channel);
+    Link link = links.get(route);
+    if (link == null) {
+      link = new Link(peer, workspace);
+      links.put(route, link);
+      if (rank < peer) {
+        dial(link, channel);
+      }
+    }
+    busy.add(link);
+    return link;
+  }
+
+  private void dial(Link link, long channel) {
+    try {
+      Card peer = Card.decode(cards.get(link.peer()));
+      SelectionKey key = register(SocketChannel.open());
+      ((SocketChannel) key.channel()).connect(peer.address());
+      Handshake handshake = Handshake.asCaller(key, peer.secret(), rank, channel);
+      key.attach(handshake);
+      dialing.put(handshake, link);
+      greet(handshake);
+    } catch (IOException e) {
+      throw failure(link, e);
+    }
+  }
+
+  private SelectionKey register(SocketChannel socket) throws IOException {
+    try {
+      socket.setOption(StandardSocketOptions.TCP_NODELAY, true);
+      return socket.configureBlocking(false).register(selector, 0);
+    } catch (IOException e) {
+      closeQuietly(socket);
+      throw e;
+    }
+  }
+
+  /** Moves the frames that can move without waiting, and returns the number of bytes. */
+  long pump() {
+    long moved = 0;
+    for (Iterator<Link> each = busy.iterator(); each.hasNext(); ) {
+      Link link = each.next();
+      try {
+        moved += link.pump();
+      } catch (IOException e) {
+        throw failure(link, e);
+      }
+      if (!link.isBusy()) {
+        each.remove();
+      }
+    }
+    return moved;
+  }
+
+  /** Waits for any socket to be ready, and serves the connections that are being made. */
+  void await(long maxWaitNanos) {
+    long began = System.nanoTime();
+    try {
+      if (maxWaitNanos > 0) {
+        selector.select(Math.max(1, TimeUnit.NANOSECONDS.toMillis(maxWaitNanos)));
+      } else {
+        selector.selectNow();
+      }
+      // A pause of this process is not the callers' time.
+      nanosWaited += Math.min(System.nanoTime() - began, maxWaitNanos);
+      for (SelectionKey key : selector.selectedKeys()) {
+        if (key.channel().equals(listener)) {
+          acceptCallers();
+        } else if (key.isValid() && key.attachment() instanceof Handshake handshake) {
+          greet(handshake);
+        }
+      }
+      selector.selectedKeys().clear();
+      dropStrangers();
+    } catch (IOException e) {
+      throw new TransportException("Cannot accept connections: " + e.getMessage(), e);
+    }
+  }
+
+  private void acceptCallers() throws IOException {
+    for (int i = 0; i < MAX_STRANGERS; i++) {
+      SocketChannel socket = listener.accept();
+      if (socket == null) {
+        return;
+      }
+      SelectionKey key = register(socket);
+      Handshake handshake = Handshake.asListener(key, card.secret());
+      key.attach(handshake);
+      strangersSince.put(handshake, nanosWaited);
+      greet(handshake);
+    }
+  }
+
+  private void greet(Handshake handshake) {
+    Link dialed = dialing.get(handshake);
+    try {
+      if (!handshake.advance()) {
+        return;
+      }
+      Link link = dialed != null ? dialed : linkClaimedBy(handshake);
+      dialing.remove(handshake);
+      strangersSince.remove(handshake);
+      link.adopt(handshake.key());
+    } catch (IOException e) {
+      if (dialed != null) {
+        throw failure(dialed, e);
+      }
+      drop(handshake);
+    }
+  }
+
+  private Link linkClaimedBy(Handshake caller) throws IOException {
+    int peer = caller.callerRank();
+    if (peer < 0 || peer >= rank) {
+      throw new IOException("only lower ranks call");
+    }
+    Link link =
+        links.computeIfAbsent(new Route(peer, caller.channel()), r -> new Link(peer, workspace));
+    if (link.isConnected()) {
+      throw new IOException("that rank is connected already");
+    }
+    return link;
+  }
+
+  private void dropStrangers() {
+    while (!strangersSince.isEmpty()) {
+      Map.Entry<Handshake, Long> oldest = strangersSince.entrySet().iterator().next();
+      if (strangersSince.size() <= size + MAX_STRANGERS
+          && nanosWaited - oldest.getValue() < PROOF_NANOS) {
+        return;
+      }
+      drop(oldest.getKey());
+    }
+  }
+
+  private void drop(Handshake stranger) {
+    strangersSince.remove(stranger);
+    closeQuietly(stranger.key().channel());
+  }
+
+  private static TransportException failure(Link link, IOException cause) {
+    return new TransportException(
+        "the connection to rank " + link.peer() + " failed: " + cause.getMessage(), cause);
+  }
+
+  /** Ends a wait in {@link #await}, from any thread. */
+  void wake() {
+    selector.wakeup();
+  }
+
+  @Override
+  public void close() {
+    if (selector.isOpen()) {
+      selector.keys().forEach(key -> closeQuietly(key.channel()));
+      closeQuietly(selector);
+    }
+  }
+
+  private static void closeQuietly(Closeable resource) {
+    try {
+      resource.close();
+    } catch (IOException e) {
+      // The descriptor is released all the same, and nothing more was to be sent.
+    }
+  }
+}

@@ -1,0 +1,134 @@
+package io.sparkcollectives.transport.tcp;
+
+import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.memory.HostMemory;
+import io.sparkcollectives.transport.Operation;
+import io.sparkcollectives.transport.Transport;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.Iterator;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+
+/** Runs transfers over TCP. It has no thread: whoever polls it does the work. */
+public final class TcpTransport implements Transport {
+  /** A reply often comes sooner than a thread could be put to sleep and woken. */
+  private static final long SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
+
+  private final Workspace workspace = new Workspace();
+  private final Mesh mesh;
+  private final Deque<Iterator<Operation>> transfers = new ArrayDeque<>();
+
+  /** The current operation: collectives run one after another, and exchanges beside them. */
+  private final Deque<Schedule> collectives = new ArrayDeque<>();
+
+  private final List<Schedule> exchanges = new ArrayList<>();
+  private long finished;
+  private long bytesMoved;
+  private volatile boolean aborted;
+
+  /** Listens on a free port of {@code address}. */
+  public TcpTransport(InetAddress address, int rank, int size) {
+    try {
+      mesh = new Mesh(address, rank, size, workspace);
+    } catch (IOException e) {
+      throw new TransportException(
+          "Cannot listen on %s: %s. Set spark.collectives.networkInterface to one of this host's."
+              .formatted(address.getHostAddress(), e.getMessage()),
+          e);
+    }
+  }
+
+  @Override
+  public byte[] card() {
+    return mesh.card();
+  }
+
+  @Override
+  public synchronized void start(List<Operation> transfer) {
+    transfers.add(transfer.iterator());
+  }
+
+  @Override
+  public synchronized Progress poll(long maxWaitNanos) {
+    long began = System.nanoTime();
+    long lastMoved = began;
+    long finishedBefore = finished;
+    boolean waited = false;
+    while (true) {
+      if (aborted) {
+        throw new TransportException("The connections were aborted.");
+      }
+      advance();
+      long now = System.nanoTime();
+      long left = maxWaitNanos - (now - began);
+      if (finished > finishedBefore || transfers.isEmpty()) {
+        break;
+      }
+      if (left <= 0) {
+        if (!waited) {
+          mesh.await(0);
+        }
+        bytesMoved += mesh.pump();
+        break;
+      }
+      long moved = mesh.pump();
+      bytesMoved += moved;
+      if (moved > 0) {
+        lastMoved = System.nanoTime();
+      } else if (now - lastMoved < SPIN_NANOS) {
+        Thread.yield();
+      } else {
+        mesh.await(left);
+        waited = true;
+      }
+    }
+    return new Progress(finished, true, bytesMoved);
+  }
+
+  /** Starts whatever is next, until something has to travel. */
+  private void advance() {
+    while (!transfers.isEmpty()) {
+      exchanges.removeIf(exchange -> exchange.advance(mesh));
+      while (!collectives.isEmpty() && collectives.element().advance(mesh)) {
+        collectives.remove();
+      }
+      if (!exchanges.isEmpty() || !collectives.isEmpty()) {
+        return;
+      }
+      if (transfers.element().hasNext()) {
+        begin(transfers.element().next());
+      } else {
+        transfers.remove();
+        finished++;
+      }
+    }
+  }
+
+  private void begin(Operation operation) {
+    if (operation instanceof Operation.Connect connect) {
+      mesh.introduce(connect.cards());
+    } else if (operation instanceof Operation.Copy copy) {
+      HostMemory.copy(copy.from(), copy.to(), copy.length());
+    } else if (operation instanceof Operation.Fused fused) {
+      fused.operations().forEach(this::begin);
+    } else if (operation instanceof Operation.Exchange exchange) {
+      exchanges.add(Schedule.ofExchange(exchange));
+    } else if (!(operation instanceof Operation.Split)) {
+      collectives.add(Schedule.ofCollective(operation, workspace.arithmetic(), workspace::scratch));
+    }
+  }
+
+  @Override
+  public void abort() {
+    aborted = true;
+    mesh.wake();
+    synchronized (this) {
+      mesh.close();
+      workspace.close();
+    }
+  }
+}
