@@ -28,6 +28,7 @@
     <maven.compiler.release>17</maven.compiler.release>
 
     <spark.version>4.1.2</spark.version>
+    <scala.binary.version>2.13</scala.binary.version>
     <cudf.version>26.08.1</cudf.version>
     <javacpp.version>1.5.13</javacpp.version>
     <cuda.preset.version>13.1-9.19-${javacpp.version}</cuda.preset.version>
@@ -67,7 +68,7 @@
   <dependencies>
     <dependency>
       <groupId>org.apache.spark</groupId>
-      <artifactId>spark-sql_2.13</artifactId>
+      <artifactId>spark-sql_${scala.binary.version}</artifactId>
       <version>${spark.version}</version>
       <scope>provided</scope>
     </dependency>
@@ -137,7 +138,7 @@
             <groups>${test.tags}</groups>
             <environmentVariables>
               <SPARK_HOME>${project.build.directory}/spark-home</SPARK_HOME>
-              <SPARK_SCALA_VERSION>2.13</SPARK_SCALA_VERSION>
+              <SPARK_SCALA_VERSION>${scala.binary.version}</SPARK_SCALA_VERSION>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
             </environmentVariables>
             <systemPropertyVariables>

@@ -1,0 +1,135 @@
+package io.sparkcollectives;
+
+import static com.tngtech.archunit.base.DescribedPredicate.not;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.core.importer.ImportOption;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+
+/** Holds the library to its layers, and each outside library to the packages that wrap it. */
+class PackageOrderTest {
+  private static final String ROOT = "io.sparkcollectives";
+
+  /** Each package may import only those before it. The empty name is the root package. */
+  private static final List<String> ORDER =
+      List.of(
+          "api",
+          "memory",
+          "transport",
+          "group",
+          "columns",
+          "cudf",
+          "rank",
+          "plugin",
+          "bridge",
+          "sql",
+          "",
+          "tools");
+
+  private static final JavaClasses LIBRARY =
+      new ClassFileImporter()
+          .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
+          .importPackages(ROOT);
+
+  private static String[] packages(List<String> names) {
+    return names.stream()
+        .map(name -> name.isEmpty() ? ROOT : ROOT + "." + name + "..")
+        .toArray(String[]::new);
+  }
+
+  private static String[] packages(String... names) {
+    return packages(List.of(names));
+  }
+
+  private static void onlyTheseMayImport(String library, String... names) {
+    noClasses()
+        .that()
+        .resideOutsideOfPackages(packages(names))
+        .should()
+        .dependOnClassesThat()
+        .resideInAPackage(library)
+        .check(LIBRARY);
+  }
+
+  private static void mayImportOfSparkOnly(String[] importers, String... allowed) {
+    noClasses()
+        .that()
+        .resideInAnyPackage(importers)
+        .should()
+        .dependOnClassesThat(
+            resideInAPackage("org.apache.spark..").and(not(resideInAnyPackage(allowed))))
+        .allowEmptyShould(true)
+        .check(LIBRARY);
+  }
+
+  @Test
+  void everyPackageHasAPlaceInTheOrder() {
+    classes().should().resideInAnyPackage(packages(ORDER)).check(LIBRARY);
+  }
+
+  @Test
+  void packagesImportOnlyEarlierOnes() {
+    for (int i = 1; i < ORDER.size(); i++) {
+      noClasses()
+          .that()
+          .resideInAnyPackage(packages(ORDER.subList(0, i)))
+          .should()
+          .dependOnClassesThat()
+          .resideInAnyPackage(packages(ORDER.get(i)))
+          .check(LIBRARY);
+    }
+  }
+
+  @Test
+  void nativeLibrariesStayBehindTheirWrappers() {
+    onlyTheseMayImport("org.bytedeco..", "memory.cuda", "transport.nccl");
+    onlyTheseMayImport("ai.rapids..", "cudf");
+  }
+
+  @Test
+  void theApiUsesOnlyThePublicTypesOfSparkSql() {
+    mayImportOfSparkOnly(packages("api"), "org.apache.spark.sql", "org.apache.spark.sql.types");
+  }
+
+  @Test
+  void buffersMoveWithoutSpark() {
+    mayImportOfSparkOnly(packages("memory", "transport", "group"));
+  }
+
+  @Test
+  void aGroupDoesNotKnowWhatCarriesItsData() {
+    noClasses()
+        .that()
+        .resideInAnyPackage(packages("group"))
+        .should()
+        .dependOnClassesThat()
+        .resideInAnyPackage(packages("transport.nccl", "memory.cuda"))
+        .allowEmptyShould(true)
+        .check(LIBRARY);
+  }
+
+  @Test
+  void ranksUseOnlyTheRowAndVectorTypesOfSpark() {
+    mayImportOfSparkOnly(
+        packages("columns", "cudf", "rank"),
+        "org.apache.spark.sql",
+        "org.apache.spark.sql.types",
+        "org.apache.spark.sql.vectorized",
+        "org.apache.spark.sql.catalyst",
+        "org.apache.spark.sql.catalyst.expressions..",
+        "org.apache.spark.sql.catalyst.util",
+        "org.apache.spark.unsafe..");
+  }
+
+  @Test
+  void onlyTheSqlPackageKnowsQueryPlans() {
+    onlyTheseMayImport("org.apache.spark.sql.catalyst.plans..", "sql");
+    onlyTheseMayImport("org.apache.spark.sql.execution..", "sql");
+  }
+}
