@@ -40,17 +40,14 @@ final class Algorithms {
   }
 
   void allReduce(Span data, ReduceOp op) {
+    weigh(data, op);
     if (suitsTree(data)) {
-      upTree(0, (first, end) -> data, op);
-      if (rank == 0) {
-        finish(data, op);
-      }
+      upTree(0, (first, end) -> data, combiner(op));
       downTree(0, data);
       return;
     }
     List<Span> parts = data.parts(Span.evenShares(data.count(), size));
-    ring(parts, rank - 1, op);
-    finish(parts.get(rank), op);
+    ring(parts, rank - 1, combiner(op));
     ring(parts, rank, null);
   }
 
@@ -85,12 +82,10 @@ final class Algorithms {
   void reduce(Span data, ReduceOp op, int root, long scratch) {
     if (data.bytes() <= PIECE_BYTES) {
       Span partial = rank == root ? data : copyInto(scratch, data);
-      upTree(root, (first, end) -> partial, op);
+      weigh(partial, op);
+      upTree(root, (first, end) -> partial, combiner(op));
     } else {
       reduceAlongChain(pieces(data), op, root, scratch);
-    }
-    if (rank == root) {
-      finish(data, op);
     }
   }
 
@@ -99,12 +94,15 @@ final class Algorithms {
     Span previous = null;
     for (int i = 0; i <= pieces.size(); i++) {
       Span partial = i < pieces.size() ? pieces.get(i) : null;
-      if (partial != null && !first && rank != root) {
-        partial = copyInto(scratch + (long) (i % 2) * PIECE_BYTES, partial);
+      if (partial != null) {
+        if (rank != root && (!first || op == ReduceOp.AVG)) {
+          partial = copyInto(scratch + (long) (i % 2) * PIECE_BYTES, partial);
+        }
+        weigh(partial, op);
       }
       Round round = add(new Round());
       if (partial != null && !first) {
-        round.receive(wrap(rank - 1), partial, op);
+        round.receive(wrap(rank - 1), partial, combiner(op));
       }
       if (previous != null && rank != root) {
         round.send(wrap(rank + 1), previous);
@@ -117,15 +115,22 @@ final class Algorithms {
   void reduceScatter(Span input, Span output, long[] counts, ReduceOp op) {
     List<Span> parts = input.parts(counts);
     copyInto(output.address(), parts.get(rank));
+    weigh(output, op);
+    Combiner combine =
+        (target, received) -> {
+          if (op == ReduceOp.AVG) {
+            arithmetic.divide(new Span(received, target.type(), target.count()), size);
+          }
+          arithmetic.combine(target, received, op);
+        };
     for (int distance = 1; distance < size; distance++) {
       int to = wrap(rank + distance);
-      add(new Round()).send(to, parts.get(to)).receive(wrap(rank - distance), output, op);
+      add(new Round()).send(to, parts.get(to)).receive(wrap(rank - distance), output, combine);
     }
-    finish(output, op);
   }
 
   /** Passes parts to the next rank until each has been everywhere, starting with {@code first}. */
-  private void ring(List<Span> parts, int first, @Nullable ReduceOp combine) {
+  private void ring(List<Span> parts, int first, @Nullable Combiner combine) {
     for (int step = 0; step < size - 1; step++) {
       add(new Round())
           .send(wrap(rank + 1), parts.get(wrap(first - step)))
@@ -138,7 +143,7 @@ final class Algorithms {
     Span data(int first, int end);
   }
 
-  private void upTree(int root, Subtree subtree, @Nullable ReduceOp combine) {
+  private void upTree(int root, Subtree subtree, @Nullable Combiner combine) {
     int own = wrap(rank - root);
     int reach = reachOf(own);
     for (int gap = 1; gap < reach && own + gap < size; gap *= 2) {
@@ -169,9 +174,14 @@ final class Algorithms {
     return node == 0 ? 2 * Integer.highestOneBit(size) : Integer.lowestOneBit(node);
   }
 
-  private void finish(Span result, ReduceOp op) {
+  private Combiner combiner(ReduceOp op) {
+    return (target, received) -> arithmetic.combine(target, received, op);
+  }
+
+  /** An average divides before it sums, as NCCL's does, so that FLOAT16 does not overflow. */
+  private void weigh(Span own, ReduceOp op) {
     if (op == ReduceOp.AVG) {
-      add(Round.after(() -> arithmetic.divide(result, size)));
+      add(Round.after(() -> arithmetic.divide(own, size)));
     }
   }
 

@@ -8,7 +8,7 @@ import java.nio.ByteBuffer;
 
 /**
  * Combines elements by NCCL's rules. Values pass through small arrays, on which the JIT uses vector
- * instructions. {@code AVG} sums here, and {@link #divide} finishes it.
+ * instructions. {@code AVG} sums here what {@link #divide} has scaled.
  */
 final class Arithmetic {
   private static final int BATCH = 1024;

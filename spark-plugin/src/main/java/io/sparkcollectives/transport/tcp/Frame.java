@@ -1,6 +1,5 @@
 package io.sparkcollectives.transport.tcp;
 
-import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.transport.Span;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
@@ -11,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param combine how received data is merged into what is there, or null to overwrite it
  */
-record Frame(long tag, Span data, @Nullable ReduceOp combine, Runnable onEnd) {
+record Frame(long tag, Span data, @Nullable Combiner combine, Runnable onEnd) {
   static final int HEADER_BYTES = 2 * Long.BYTES;
 
   void writeHeader(ByteBuffer header) {

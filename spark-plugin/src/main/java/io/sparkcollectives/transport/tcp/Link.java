@@ -1,6 +1,5 @@
 package io.sparkcollectives.transport.tcp;
 
-import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.memory.HostMemory;
 import io.sparkcollectives.transport.Span;
 import java.io.EOFException;
@@ -30,6 +29,7 @@ final class Link {
   private @Nullable SelectionKey key;
   private long sent = -1;
   private long received;
+  private int failedDials;
 
   Link(int peer, Workspace workspace) {
     this.peer = peer;
@@ -38,6 +38,11 @@ final class Link {
 
   int peer() {
     return peer;
+  }
+
+  /** Counts a failed attempt to connect, and returns how many there have been. */
+  int countFailedDial() {
+    return ++failedDials;
   }
 
   boolean isConnected() {
@@ -102,7 +107,7 @@ final class Link {
         throw new IOException("it sent data for another operation");
       }
     }
-    ReduceOp combine = frame.combine();
+    Combiner combine = frame.combine();
     int bytes =
         combine == null
             ? readSome(socket, window(frame.data(), received))
@@ -117,14 +122,15 @@ final class Link {
   }
 
   /** Reduces data as it arrives, while it is still in the processor's cache. */
-  private int readAndCombine(SocketChannel socket, Span target, ReduceOp op) throws IOException {
+  private int readAndCombine(SocketChannel socket, Span target, Combiner combine)
+      throws IOException {
     int width = target.type().bytes();
     int carried = (int) (received % width);
     long wanted = Math.min(Workspace.INBOX_BYTES, target.bytes() - received + carried);
     ByteBuffer inbox = HostMemory.window(workspace.inbox(), (int) wanted).put(torn, 0, carried);
     int bytes = readSome(socket, inbox);
     int elements = inbox.position() / width;
-    workspace.arithmetic().combine(target.slice(received / width, elements), workspace.inbox(), op);
+    combine.merge(target.slice(received / width, elements), workspace.inbox());
     inbox.get(elements * width, torn, 0, inbox.position() % width);
     return bytes;
   }

@@ -3,6 +3,7 @@ package io.sparkcollectives.transport.tcp;
 import io.sparkcollectives.api.TransportException;
 import java.io.Closeable;
 import java.io.IOException;
+import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.StandardSocketOptions;
@@ -31,6 +32,9 @@ final class Mesh implements AutoCloseable {
 
   /** How long a caller has to prove itself, counted only while this rank is polling. */
   private static final long PROOF_NANOS = TimeUnit.SECONDS.toNanos(10);
+
+  /** A caller that was slow to answer is dropped like a stranger, so it calls again. */
+  private static final int MAX_DIALS = 3;
 
   private record Route(int peer, long channel) {}
 
@@ -179,10 +183,13 @@ final class Mesh implements AutoCloseable {
       strangersSince.remove(handshake);
       link.adopt(handshake.key());
     } catch (IOException e) {
-      if (dialed != null) {
-        throw failure(dialed, e);
-      }
       drop(handshake);
+      if (dialed != null) {
+        if (e instanceof ConnectException || dialed.countFailedDial() >= MAX_DIALS) {
+          throw failure(dialed, e);
+        }
+        dial(dialed, handshake.channel());
+      }
     }
   }
 
@@ -210,9 +217,10 @@ final class Mesh implements AutoCloseable {
     }
   }
 
-  private void drop(Handshake stranger) {
-    strangersSince.remove(stranger);
-    closeQuietly(stranger.key().channel());
+  private void drop(Handshake handshake) {
+    dialing.remove(handshake);
+    strangersSince.remove(handshake);
+    closeQuietly(handshake.key().channel());
   }
 
   private static TransportException failure(Link link, IOException cause) {

@@ -1,6 +1,5 @@
 package io.sparkcollectives.transport.tcp;
 
-import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.transport.Span;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,7 +12,7 @@ final class Round {
    *
    * @param combine how received data is merged into what is there, or null to overwrite it
    */
-  record Parcel(int peer, Span data, @Nullable ReduceOp combine) {}
+  record Parcel(int peer, Span data, @Nullable Combiner combine) {}
 
   final List<Parcel> sends = new ArrayList<>(1);
   final List<Parcel> receives = new ArrayList<>(1);
@@ -32,7 +31,7 @@ final class Round {
     return this;
   }
 
-  Round receive(int peer, Span data, @Nullable ReduceOp combine) {
+  Round receive(int peer, Span data, @Nullable Combiner combine) {
     if (data.count() > 0) {
       receives.add(new Parcel(peer, data, combine));
     }

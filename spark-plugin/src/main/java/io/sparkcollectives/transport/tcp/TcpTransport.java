@@ -18,6 +18,9 @@ public final class TcpTransport implements Transport {
   /** A reply often comes sooner than a thread could be put to sleep and woken. */
   private static final long SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
 
+  /** How often new connections are served while data keeps moving on the old ones. */
+  private static final long GREETING_NANOS = TimeUnit.MILLISECONDS.toNanos(1);
+
   private final Workspace workspace = new Workspace();
   private final Mesh mesh;
   private final Deque<Iterator<Operation>> transfers = new ArrayDeque<>();
@@ -28,6 +31,7 @@ public final class TcpTransport implements Transport {
   private final List<Schedule> exchanges = new ArrayList<>();
   private long finished;
   private long bytesMoved;
+  private long lastAwaited = System.nanoTime();
   private volatile boolean aborted;
 
   /** Listens on a free port of {@code address}. */
@@ -49,44 +53,50 @@ public final class TcpTransport implements Transport {
 
   @Override
   public synchronized void start(List<Operation> transfer) {
+    checkNotAborted();
     transfers.add(transfer.iterator());
   }
 
   @Override
   public synchronized Progress poll(long maxWaitNanos) {
+    checkNotAborted();
     long began = System.nanoTime();
     long lastMoved = began;
     long finishedBefore = finished;
-    boolean waited = false;
-    while (true) {
-      if (aborted) {
-        throw new TransportException("The connections were aborted.");
-      }
+    advance();
+    while (finished == finishedBefore && !transfers.isEmpty()) {
+      long moved = mesh.pump();
+      bytesMoved += moved;
       advance();
       long now = System.nanoTime();
       long left = maxWaitNanos - (now - began);
-      if (finished > finishedBefore || transfers.isEmpty()) {
-        break;
-      }
-      if (left <= 0) {
-        if (!waited) {
-          mesh.await(0);
-        }
-        bytesMoved += mesh.pump();
-        break;
-      }
-      long moved = mesh.pump();
-      bytesMoved += moved;
       if (moved > 0) {
-        lastMoved = System.nanoTime();
-      } else if (now - lastMoved < SPIN_NANOS) {
+        lastMoved = now;
+      }
+      if (now - lastMoved >= SPIN_NANOS) {
+        await(left);
+      } else if (now - lastAwaited >= GREETING_NANOS || (moved == 0 && left <= 0)) {
+        await(0);
+      } else if (moved == 0) {
         Thread.yield();
-      } else {
-        mesh.await(left);
-        waited = true;
+      }
+      checkNotAborted();
+      if (left <= 0) {
+        break;
       }
     }
     return new Progress(finished, true, bytesMoved);
+  }
+
+  private void await(long maxWaitNanos) {
+    mesh.await(Math.max(0, maxWaitNanos));
+    lastAwaited = System.nanoTime();
+  }
+
+  private void checkNotAborted() {
+    if (aborted) {
+      throw new TransportException("The connections were aborted.");
+    }
   }
 
   /** Starts whatever is next, until something has to travel. */

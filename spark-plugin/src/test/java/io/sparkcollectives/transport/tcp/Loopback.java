@@ -1,0 +1,124 @@
+package io.sparkcollectives.transport.tcp;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.memory.HostMemory;
+import io.sparkcollectives.transport.Operation;
+import io.sparkcollectives.transport.Span;
+import io.sparkcollectives.transport.Team;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorCompletionService;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+
+/** A group of transports on this host's loopback address, with one thread a rank. */
+final class Loopback implements AutoCloseable {
+  static final Duration DEADLINE = Duration.ofSeconds(60);
+
+  private final List<Rank> ranks = new ArrayList<>();
+  private final ExecutorService threads = Executors.newCachedThreadPool();
+
+  Loopback(int size) {
+    for (int rank = 0; rank < size; rank++) {
+      ranks.add(new Rank(rank, size));
+    }
+    List<byte[]> cards = ranks.stream().map(rank -> rank.transport.card()).toList();
+    ranks.forEach(rank -> rank.run(new Operation.Connect(cards)));
+  }
+
+  Rank rank(int rank) {
+    return ranks.get(rank);
+  }
+
+  /** Runs {@code body} on all ranks at once, and throws the first failure. */
+  void onEach(Consumer<Rank> body) {
+    var ended = new ExecutorCompletionService<Void>(threads);
+    ranks.forEach(rank -> ended.submit(() -> body.accept(rank), null));
+    try {
+      for (int i = 0; i < ranks.size(); i++) {
+        ended.take().get();
+      }
+    } catch (ExecutionException | InterruptedException e) {
+      throw new AssertionError(e.getCause());
+    }
+  }
+
+  @Override
+  public void close() {
+    ranks.forEach(rank -> rank.transport.abort());
+    threads.shutdown();
+    try {
+      assertThat(threads.awaitTermination(DEADLINE.toSeconds(), TimeUnit.SECONDS)).isTrue();
+    } catch (InterruptedException e) {
+      throw new AssertionError(e);
+    }
+    ranks.forEach(Rank::freeSpans);
+  }
+
+  static final class Rank {
+    final int id;
+    final Team all;
+    final TcpTransport transport;
+    private final List<Long> allocations = new ArrayList<>();
+    private long started;
+
+    private Rank(int id, int size) {
+      this.id = id;
+      this.all = Team.wholeGroup(id, size);
+      this.transport = new TcpTransport(InetAddress.getLoopbackAddress(), id, size);
+    }
+
+    InetSocketAddress address() throws IOException {
+      return Card.decode(transport.card()).address();
+    }
+
+    void start(Operation... transfer) {
+      transport.start(List.of(transfer));
+      started++;
+    }
+
+    boolean poll(long maxWaitNanos) {
+      return transport.poll(maxWaitNanos).finished() == started;
+    }
+
+    void finish() {
+      Instant deadline = Instant.now().plus(DEADLINE);
+      while (!poll(TimeUnit.MILLISECONDS.toNanos(100))) {
+        assertThat(Instant.now()).as("the deadline of rank " + id).isBefore(deadline);
+      }
+    }
+
+    void run(Operation... transfer) {
+      start(transfer);
+      finish();
+    }
+
+    Span span(ElementType type, long count) {
+      long address = HostMemory.allocate(count * type.bytes() + 1);
+      HostMemory.zero(address, count * type.bytes());
+      allocations.add(address);
+      return new Span(address, type, count);
+    }
+
+    Span span(ElementType type, double... values) {
+      Span span = span(type, (long) values.length);
+      Elements.write(span, values);
+      return span;
+    }
+
+    void freeSpans() {
+      allocations.forEach(HostMemory::free);
+      allocations.clear();
+    }
+  }
+}
