@@ -32,13 +32,14 @@ public final class NativeBuffer implements Buffer {
     this.parent = null;
   }
 
-  private NativeBuffer(NativeBuffer parent, long offset, long count, boolean readOnly) {
+  private NativeBuffer(
+      NativeBuffer parent, ElementType type, long offset, long count, boolean readOnly) {
     parent.checkOpen();
     Objects.checkFromIndexSize(offset, count, parent.count);
     this.arena = parent.arena;
     this.block = parent.block;
     this.onHost = parent.onHost;
-    this.type = parent.type;
+    this.type = type;
     this.address = parent.address + offset * type.bytes();
     this.count = count;
     this.readOnly = readOnly;
@@ -75,11 +76,19 @@ public final class NativeBuffer implements Buffer {
 
   @Override
   public NativeBuffer slice(long offset, long length) {
-    return new NativeBuffer(this, offset, length, readOnly);
+    return new NativeBuffer(this, type, offset, length, readOnly);
   }
 
   public NativeBuffer readOnlyView() {
-    return new NativeBuffer(this, 0, count, true);
+    return new NativeBuffer(this, type, 0, count, true);
+  }
+
+  /** Returns a view of the same bits as elements of another type of the same size. */
+  public NativeBuffer viewAs(ElementType other) {
+    if (other.bytes() != type.bytes()) {
+      throw new IllegalArgumentException("Cannot view " + this + " as " + other + ".");
+    }
+    return new NativeBuffer(this, other, 0, count, readOnly);
   }
 
   @Override

@@ -1,0 +1,60 @@
+package io.sparkcollectives.columns;
+
+import io.sparkcollectives.columns.NumericColumn.Kind;
+import io.sparkcollectives.columns.NumericColumn.Shape;
+import java.util.Optional;
+import org.apache.spark.sql.catalyst.InternalRow;
+
+/** What loading has shown of one numeric column, and so whether it can be one dense buffer. */
+final class ColumnProfile {
+  private final NumericColumn column;
+  private final Lengths lengths;
+  private boolean hasNulls;
+  private boolean hasSparse;
+
+  ColumnProfile(NumericColumn column, Lengths lengths) {
+    this.column = column;
+    this.lengths = lengths;
+  }
+
+  NumericColumn column() {
+    return column;
+  }
+
+  Lengths lengths() {
+    return lengths;
+  }
+
+  void add(InternalRow row) {
+    if (row.isNullAt(column.ordinal())) {
+      hasNulls = true;
+    } else if (column.shape() != Shape.SCALAR) {
+      lengths.add(column.length(row));
+      hasSparse |= column.isSparse(row);
+      hasNulls = hasNulls || UnsafeArrays.hasNulls(column.elements(row));
+    }
+  }
+
+  int width() {
+    return column.shape() == Shape.SCALAR ? 1 : lengths.common(column.name());
+  }
+
+  /** Returns why the column cannot be a buffer, and what to do, if that is so. */
+  Optional<String> obstacle() {
+    if (column.kind() == Kind.DECIMAL) {
+      return Optional.of("decimals. Cast it to " + column.typeWith("double") + " first.");
+    }
+    if (hasNulls) {
+      return Optional.of("nulls. Drop or fill them first, or read Shard.rows.");
+    }
+    if (hasSparse) {
+      return Optional.of(
+          "sparse vectors. Make them dense with vector_to_array first, or read Shard.rows.");
+    }
+    return Optional.empty();
+  }
+
+  boolean isDense() {
+    return obstacle().isEmpty() && lengths.areEqual();
+  }
+}

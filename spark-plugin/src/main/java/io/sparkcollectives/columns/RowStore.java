@@ -1,0 +1,159 @@
+package io.sparkcollectives.columns;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.columns.NumericColumn.Shape;
+import io.sparkcollectives.memory.Arena;
+import io.sparkcollectives.memory.NativeBuffer;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.types.StructType;
+
+/** The rows of one shard, and the dense columns that have been made of them on the device. */
+public final class RowStore implements AutoCloseable {
+  /**
+   * What all stores of one rank share.
+   *
+   * @param checkAlive throws if a long loop should end
+   */
+  public record Home(Arena arena, SpillFiles files, Runnable checkAlive) {}
+
+  private final Home home;
+  private final StructType schema;
+  private final RowSpool spool;
+  private final Map<Integer, ColumnProfile> profiles = new LinkedHashMap<>();
+  private final Map<Integer, NativeBuffer> onDevice = new HashMap<>();
+
+  private RowStore(Home home, StructType schema, IntFunction<Lengths> lengths) {
+    this.home = home;
+    this.schema = schema;
+    this.spool = new RowSpool(home.files());
+    for (int i = 0; i < schema.length(); i++) {
+      NumericColumn.find(schema, i)
+          .ifPresent(
+              column ->
+                  profiles.put(
+                      column.ordinal(),
+                      new ColumnProfile(column, lengths.apply(column.ordinal()))));
+    }
+  }
+
+  /** Copies rows in. The caller closes the result. */
+  public static RowStore of(Home home, StructType schema, Iterator<? extends InternalRow> rows) {
+    return new RowStore(home, schema, ordinal -> new Lengths()).fill(rows);
+  }
+
+  /** Returns a store of some of this one's rows, whose columns are as wide as they are here. */
+  public RowStore part(Iterator<? extends InternalRow> rows) {
+    return new RowStore(home, schema, ordinal -> profile(ordinal).lengths()).fill(rows);
+  }
+
+  private RowStore fill(Iterator<? extends InternalRow> rows) {
+    ColumnProfile[] columns = profiles.values().toArray(ColumnProfile[]::new);
+    UnsafeProjection toUnsafe = null;
+    try {
+      while (rows.hasNext()) {
+        home.checkAlive().run();
+        InternalRow row = rows.next();
+        if (!(row instanceof UnsafeRow)) {
+          toUnsafe = toUnsafe == null ? UnsafeProjection.create(schema) : toUnsafe;
+          row = toUnsafe.apply(row);
+        }
+        for (ColumnProfile column : columns) {
+          column.add(row);
+        }
+        spool.add((UnsafeRow) row);
+      }
+      spool.flush();
+      return this;
+    } catch (Throwable e) {
+      close();
+      throw e;
+    }
+  }
+
+  public Home home() {
+    return home;
+  }
+
+  public StructType schema() {
+    return schema;
+  }
+
+  public long rowCount() {
+    return spool.rowCount();
+  }
+
+  /** Returns the size of the rows, as Spark holds them. */
+  public long bytes() {
+    return IntStream.range(0, spool.pageCount()).mapToLong(spool::pageSize).sum();
+  }
+
+  /** Returns the rows, which stay valid. */
+  public Iterator<UnsafeRow> rows() {
+    return spool.rows(schema.length(), home.checkAlive());
+  }
+
+  RowSpool spool() {
+    return spool;
+  }
+
+  /** Returns the row lengths of each numeric array or vector column, to widen by other ranks'. */
+  public List<Lengths> lengths() {
+    return profiles.values().stream()
+        .filter(profile -> profile.column().shape() != Shape.SCALAR)
+        .map(ColumnProfile::lengths)
+        .toList();
+  }
+
+  public int width(int ordinal) {
+    return profile(ordinal).width();
+  }
+
+  /** Returns whether {@link #column} can give a column. */
+  public boolean isDense(int ordinal) {
+    ColumnProfile profile = profiles.get(ordinal);
+    return profile != null && profile.isDense();
+  }
+
+  /** Returns a read-only view of a column on the device, where it stays until this is closed. */
+  public NativeBuffer column(int ordinal) {
+    spool.checkOpen();
+    return onDevice.computeIfAbsent(ordinal, this::upload).readOnlyView();
+  }
+
+  private NativeBuffer upload(int ordinal) {
+    ColumnProfile profile = profile(ordinal);
+    Optional<String> obstacle = profile.obstacle();
+    if (obstacle.isPresent()) {
+      throw new IllegalArgumentException(
+          "Column '%s' cannot be a buffer, because it holds %s"
+              .formatted(profile.column().name(), obstacle.get()));
+    }
+    long count = Math.multiplyExact(rowCount(), profile.width());
+    NativeBuffer buffer = ColumnUpload.run(home.arena(), profile.column(), count, rows());
+    home.arena().keep(buffer);
+    return buffer;
+  }
+
+  private ColumnProfile profile(int ordinal) {
+    NumericColumn.require(schema, ordinal, "A shard's buffer");
+    return requireNonNull(profiles.get(ordinal));
+  }
+
+  @Override
+  public void close() {
+    spool.close();
+    onDevice.values().forEach(NativeBuffer::close);
+    onDevice.clear();
+  }
+}

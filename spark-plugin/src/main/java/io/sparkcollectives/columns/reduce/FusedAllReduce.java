@@ -1,0 +1,59 @@
+package io.sparkcollectives.columns.reduce;
+
+import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.memory.Arena;
+import io.sparkcollectives.memory.NativeBuffer;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.function.LongConsumer;
+
+/** Many runs of words, reduced across ranks in one group, with one call for each kind of merge. */
+final class FusedAllReduce {
+  private record Merge(ElementType type, ReduceOp op) {}
+
+  private record Run(int length, Consumer<NativeBuffer> writer, Consumer<long[]> reader) {}
+
+  private final Map<Merge, List<Run>> runs = new LinkedHashMap<>();
+
+  /** Adds a run that merges as {@code lane} does. The writer fills an {@code INT64} buffer. */
+  void add(Lane lane, int length, Consumer<NativeBuffer> writer, Consumer<long[]> reader) {
+    runs.computeIfAbsent(new Merge(lane.type(), lane.op()), unused -> new ArrayList<>())
+        .add(new Run(length, writer, reader));
+  }
+
+  void addCount(long own, LongConsumer reader) {
+    add(
+        Lane.INTEGER_SUM,
+        1,
+        target -> target.copyFrom(new long[] {own}),
+        words -> reader.accept(words[0]));
+  }
+
+  void run(Communicator comm, Arena arena) {
+    long total = runs.values().stream().flatMap(List::stream).mapToLong(Run::length).sum();
+    try (NativeBuffer words = arena.allocate(ElementType.INT64, total)) {
+      List<Runnable> calls = new ArrayList<>();
+      List<Runnable> reads = new ArrayList<>();
+      long at = 0;
+      for (Map.Entry<Merge, List<Run>> entry : runs.entrySet()) {
+        long start = at;
+        for (Run run : entry.getValue()) {
+          NativeBuffer place = words.slice(at, run.length());
+          run.writer().accept(place);
+          reads.add(() -> run.reader().accept(place.toLongArray()));
+          at += run.length();
+        }
+        Buffer all = words.slice(start, at - start).viewAs(entry.getKey().type());
+        calls.add(() -> comm.allReduce(all, entry.getKey().op()));
+      }
+      comm.group(() -> calls.forEach(Runnable::run));
+      reads.forEach(Runnable::run);
+    }
+  }
+}

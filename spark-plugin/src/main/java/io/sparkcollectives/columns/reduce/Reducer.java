@@ -1,0 +1,166 @@
+package io.sparkcollectives.columns.reduce;
+
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.memory.Arena;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.PrimitiveIterator;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import java.util.stream.LongStream;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.jspecify.annotations.Nullable;
+
+/** Runs a plan in one task: over its rows, and then across ranks. It keeps only one batch. */
+public final class Reducer implements AutoCloseable {
+  /** All operands' batches together: what a core's cache holds, or enough to keep a GPU busy. */
+  private static final int HOST_BATCH_WORDS = 1 << 15;
+
+  private static final int DEVICE_BATCH_WORDS = 1 << 22;
+
+  private final ReductionPlan plan;
+  private final List<Accumulator> accumulators;
+  private long rows;
+
+  private Reducer(ReductionPlan plan, int words, Function<Operand, @Nullable DeviceTotals> device) {
+    this.plan = plan;
+    this.accumulators =
+        plan.operands().stream()
+            .map(each -> new Accumulator(each, words / plan.operands().size(), device.apply(each)))
+            .toList();
+  }
+
+  public static Reducer onHost(ReductionPlan plan) {
+    return new Reducer(plan, HOST_BATCH_WORDS, operand -> null);
+  }
+
+  public static Reducer onDevice(ReductionPlan plan, Function<Operand, DeviceTotals> device) {
+    return new Reducer(plan, DEVICE_BATCH_WORDS, device::apply);
+  }
+
+  /** Reduces all of the task's input rows. */
+  public Reducer addRows(Iterator<InternalRow> input, Runnable checkAlive) {
+    while (input.hasNext()) {
+      checkAlive.run();
+      InternalRow row = input.next();
+      rows++;
+      for (int i = 0; i < accumulators.size(); i++) {
+        accumulators.get(i).add(row);
+      }
+    }
+    accumulators.forEach(Accumulator::finish);
+    return this;
+  }
+
+  /** Merges all the {@link #partial}s that were sent to this task. */
+  public Reducer addPartials(Iterator<InternalRow> partials, Runnable checkAlive) {
+    while (partials.hasNext()) {
+      checkAlive.run();
+      InternalRow partial = partials.next();
+      rows += partial.getLong(0);
+      for (int i = 0; i < accumulators.size(); i++) {
+        if (!partial.isNullAt(i + 1)) {
+          accumulators.get(i).merge(partial.getStruct(i + 1, Totals.SCHEMA.length()));
+        }
+      }
+    }
+    return this;
+  }
+
+  /** Returns the totals of a reducer on the host as a row, unless it had no input. */
+  public Optional<InternalRow> partial() {
+    if (rows == 0) {
+      return Optional.empty();
+    }
+    @Nullable Object[] values = new Object[1 + accumulators.size()];
+    values[0] = rows;
+    for (int i = 0; i < accumulators.size(); i++) {
+      Accumulator each = accumulators.get(i);
+      values[i + 1] = each.lengths().isEmpty() ? null : each.totals().toRow();
+    }
+    return Optional.of(
+        UnsafeProjection.create(plan.partialSchema()).apply(new GenericInternalRow(values)));
+  }
+
+  /** Returns whether a device reduced any rows. */
+  public boolean usedDevice() {
+    return accumulators.stream().anyMatch(Accumulator::usedDevice);
+  }
+
+  /**
+   * Returns the result over all ranks, which is the same on each. It recovers in place.
+   *
+   * @param agreeOnMax returns the greatest of each value over all ranks
+   */
+  public InternalRow allReduce(Communicator comm, Arena arena, UnaryOperator<long[]> agreeOnMax) {
+    agreeOnShapes(agreeOnMax);
+    Outcome outcome = comm.withRecovery(() -> exchange(comm, arena));
+    return plan.result(outcome.rows, outcome.totals);
+  }
+
+  /** Afterwards all ranks know each width, and all or none count each element's nulls. */
+  private void agreeOnShapes(UnaryOperator<long[]> agreeOnMax) {
+    if (accumulators.isEmpty()) {
+      return;
+    }
+    LongStream.Builder own = LongStream.builder();
+    for (Accumulator each : accumulators) {
+      each.lengths().asMaxima().forEach(own);
+      own.add(each.hasNullElements() ? 1 : 0);
+    }
+    PrimitiveIterator.OfLong agreed =
+        Arrays.stream(agreeOnMax.apply(own.build().toArray())).iterator();
+    for (Accumulator each : accumulators) {
+      each.lengths().addMaxima(agreed);
+      Totals totals = each.totals();
+      if (agreed.nextLong() == 1) {
+        totals.nulls();
+      }
+    }
+  }
+
+  private static final class Outcome {
+    private final List<Totals> totals = new ArrayList<>();
+    private long rows;
+  }
+
+  /** It only reads this rank's totals, so that it can run again. */
+  private Outcome exchange(Communicator comm, Arena arena) {
+    Outcome outcome = new Outcome();
+    FusedAllReduce fused = new FusedAllReduce();
+    fused.addCount(rows, count -> outcome.rows = count);
+    List<Moments> ownMoments = new ArrayList<>();
+    List<Totals> withMoments = new ArrayList<>();
+    for (Accumulator each : accumulators) {
+      Totals own = each.totals();
+      Totals all = new Totals(own.operand, own.width);
+      outcome.totals.add(all);
+      fused.addCount(own.rows, count -> all.rows = count);
+      if (each.hasNullElements()) {
+        fused.add(
+            Lane.INTEGER_SUM, own.width, to -> to.copyFrom(own.nulls()), sums -> all.nulls = sums);
+      }
+      for (Lane lane : own.operand.lanes()) {
+        fused.add(lane, own.width, to -> each.copyTo(lane, to), sums -> all.lanes.put(lane, sums));
+      }
+      if (own.operand.needs().moments()) {
+        ownMoments.add(own.moments());
+        withMoments.add(all);
+      }
+    }
+    fused.run(comm, arena);
+    Iterator<Moments> moments = Moments.allReduce(comm, ownMoments).iterator();
+    withMoments.forEach(all -> all.moments = moments.next());
+    return outcome;
+  }
+
+  @Override
+  public void close() {
+    accumulators.forEach(Accumulator::close);
+  }
+}

@@ -1,0 +1,2 @@
+/** Internal: the arithmetic of a Dataset's reductions, within a rank and across ranks. */
+package io.sparkcollectives.columns.reduce;

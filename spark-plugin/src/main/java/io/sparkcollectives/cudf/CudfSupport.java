@@ -1,0 +1,46 @@
+package io.sparkcollectives.cudf;
+
+import io.sparkcollectives.columns.ArrowType;
+import io.sparkcollectives.columns.RowFormat;
+import io.sparkcollectives.columns.reduce.DeviceTotals;
+import io.sparkcollectives.columns.reduce.Operand;
+import io.sparkcollectives.memory.Arena;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.spark.sql.types.StructType;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Internal: the way into this package for code that must also run without cuDF's jar. */
+public final class CudfSupport {
+  private static final Logger LOG = LoggerFactory.getLogger(CudfSupport.class);
+  private static final boolean PRESENT =
+      CudfSupport.class.getResource("/ai/rapids/cudf/Table.class") != null;
+  private static final AtomicBoolean WARNED = new AtomicBoolean();
+
+  private CudfSupport() {}
+
+  /** Returns whether a rank has a GPU and cuDF's jar. It does not load cuDF, which is slow. */
+  public static boolean isAvailable(Arena arena) {
+    return !arena.device().isHost() && PRESENT;
+  }
+
+  /** Says, once a process, that a rank with a GPU works on the host for want of cuDF. */
+  public static void warnIfMissing(Arena arena) {
+    if (!arena.device().isHost() && !PRESENT && !WARNED.getAndSet(true)) {
+      LOG.warn(
+          "cuDF is not on this executor's classpath, so rows are reduced and packed on the host."
+              + " The collectives still run on NCCL. Pass the ai.rapids:cudf jar in the same way"
+              + " as this library's to use the GPU for all of it.");
+    }
+  }
+
+  public static DeviceTotals totals(Arena arena, Operand operand) {
+    return new CudfTotals(arena, operand);
+  }
+
+  /** Returns the form in which rows travel as cuDF's packed tables, if it can hold a schema. */
+  public static Optional<RowFormat> packedTables(StructType schema) {
+    return ArrowType.of(schema).map(PackedRows::new);
+  }
+}

@@ -1,0 +1,76 @@
+package io.sparkcollectives.cudf;
+
+import static java.util.stream.Collectors.joining;
+
+import ai.rapids.cudf.ColumnVector;
+import ai.rapids.cudf.ColumnView;
+import ai.rapids.cudf.ContiguousTable;
+import ai.rapids.cudf.DeviceMemoryBuffer;
+import ai.rapids.cudf.Table;
+import io.sparkcollectives.columns.Parcel;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.StringJoiner;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/** Packs, unpacks and joins cuDF's tables. The caller closes every table that it is given. */
+final class Tables {
+  private Tables() {}
+
+  /** Returns a table as a piece of a parcel. The scope owns the packed copy. */
+  static Parcel.Outgoing pack(Scope scope, Table table) {
+    ContiguousTable packed = scope.own(table.contiguousSplit()[0]);
+    ByteBuffer source = packed.getMetadataDirectBuffer();
+    byte[] metadata = new byte[source.remaining()];
+    source.duplicate().get(metadata);
+    DeviceMemoryBuffer data = packed.getBuffer();
+    return new Parcel.Outgoing(
+        metadata, data.getLength(), target -> target.copyFromCudf(data.getAddress()));
+  }
+
+  /** Returns a table that views a piece's memory. */
+  static Table unpack(Parcel.Piece piece) {
+    try (DeviceMemoryBuffer data = CudfRuntime.borrow(piece.data())) {
+      return Table.fromPackedTable(ByteBuffer.wrap(piece.metadata()), data);
+    }
+  }
+
+  /** Returns a copy of the rows of one or more tables. */
+  static Table concatenate(List<Table> tables) {
+    if (tables.size() > 1) {
+      return Table.concatenate(tables.toArray(Table[]::new));
+    }
+    try (Scope scope = new Scope()) {
+      return new Table(
+          columns(tables.get(0)).map(column -> copy(scope, column)).toArray(ColumnVector[]::new));
+    }
+  }
+
+  /** A vector's own copyToColumnVector only adds a reference; a view's copies. */
+  private static ColumnVector copy(Scope scope, ColumnVector column) {
+    return scope.own(scope.own(column.splitAsViews()[0]).copyToColumnVector());
+  }
+
+  static Stream<ColumnVector> columns(Table table) {
+    return IntStream.range(0, table.getNumberOfColumns()).mapToObj(table::getColumn);
+  }
+
+  /** Returns the types of a table's columns, like {@code INT32, LIST<STRING>}. */
+  static String describe(Table table) {
+    return columns(table).map(Tables::describe).collect(joining(", "));
+  }
+
+  private static String describe(ColumnView column) {
+    if (!column.getType().isNestedType()) {
+      return column.getType().toString();
+    }
+    StringJoiner text = new StringJoiner(", ", column.getType() + "<", ">");
+    for (int i = 0; i < column.getNumChildren(); i++) {
+      try (ColumnView child = column.getChildColumnView(i)) {
+        text.add(describe(child));
+      }
+    }
+    return text.toString();
+  }
+}
