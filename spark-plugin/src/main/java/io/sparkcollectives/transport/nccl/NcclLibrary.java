@@ -7,6 +7,9 @@ import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.TransportException;
 import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import org.bytedeco.cuda.cudart.cudaHostFn_t;
 import org.bytedeco.cuda.nccl.ncclConfig_t;
 import org.bytedeco.cuda.nccl.ncclUniqueId;
@@ -17,6 +20,7 @@ import org.bytedeco.javacpp.PointerPointer;
 /** The process's NCCL library: its version, environment, IDs and error codes. */
 public final class NcclLibrary {
   private static final int OLDEST_VERSION = 22703;
+  private static final Map<String, String> SET_HERE = new ConcurrentHashMap<>();
 
   private NcclLibrary() {}
 
@@ -54,6 +58,12 @@ public final class NcclLibrary {
       entry.deallocate(false);
       new cudaHostFn_t(putenv).call(entry);
     }
+    SET_HERE.put(name, value);
+  }
+
+  /** Returns a variable as NCCL sees it. Java's own view does not change after start-up. */
+  public static Optional<String> environment(String name) {
+    return Optional.ofNullable(SET_HERE.getOrDefault(name, System.getenv(name)));
   }
 
   static byte[] newUniqueId() {

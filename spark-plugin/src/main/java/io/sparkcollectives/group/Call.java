@@ -1,0 +1,59 @@
+package io.sparkcollectives.group;
+
+import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.transport.Hashing;
+import java.util.StringJoiner;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What ranks must agree on in one call.
+ *
+ * @param count {@link #ANY} where ranks may differ
+ * @param root {@link #ANY} where there is none
+ * @param detail anything else, as a person would read it
+ */
+public record Call(
+    String name,
+    @Nullable ElementType type,
+    long count,
+    @Nullable ReduceOp op,
+    int root,
+    String detail) {
+  public static final int ANY = -1;
+
+  public static Call named(String name) {
+    return new Call(name, null, ANY, null, ANY, "");
+  }
+
+  public Call with(String more) {
+    return new Call(name, type, count, op, root, detail.isEmpty() ? more : detail + ", " + more);
+  }
+
+  long hash(Lane lane) {
+    // A send matches a recv.
+    long hash = lane.isPair() ? 0 : name.hashCode();
+    hash = Hashing.add(hash, type == null ? 0 : type.name().hashCode());
+    hash = Hashing.add(hash, op == null ? 0 : op.name().hashCode());
+    hash = Hashing.add(Hashing.add(hash, count), root);
+    for (int i = 0; i < detail.length(); i++) {
+      hash = Hashing.add(hash, detail.charAt(i));
+    }
+    return hash;
+  }
+
+  @Override
+  public String toString() {
+    StringJoiner arguments = new StringJoiner(", ", name + "(", ")");
+    if (type != null) {
+      arguments.add(count == ANY ? type.name() : count + " " + type);
+    }
+    if (op != null) {
+      arguments.add(op.name());
+    }
+    if (root != ANY) {
+      arguments.add("root " + root);
+    }
+    return (detail.isEmpty() ? arguments : arguments.add(detail)).toString();
+  }
+}

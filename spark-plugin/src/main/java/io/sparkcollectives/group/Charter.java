@@ -1,0 +1,24 @@
+package io.sparkcollectives.group;
+
+import java.util.concurrent.TimeUnit;
+
+/** What all ranks of a group know from its start. */
+public record Charter(GroupId id, int size, Limits limits) {
+  /** Returns the time between a rank's reports: longer in large groups, to spare the driver. */
+  public long heartbeatNanos() {
+    long scaled = TimeUnit.MILLISECONDS.toNanos(100) * Math.max(1, size / 200);
+    return Math.min(scaled, limits.stallTimeout().toNanos() / 4);
+  }
+
+  /** Returns the extra time that loading libraries and connecting all ranks may take. */
+  long formingNanos() {
+    return TimeUnit.MILLISECONDS.toNanos(10_000 + 100L * size);
+  }
+
+  /**
+   * Returns how many calls a rank remembers on a lane. After a failure the driver gets them all.
+   */
+  int history() {
+    return Math.max(64, Math.min(8192, 262_144 / size));
+  }
+}

@@ -1,0 +1,15 @@
+package io.sparkcollectives.group;
+
+import java.util.Optional;
+
+/** The task and the process in which a rank runs. */
+public interface Host {
+  /** Returns why the task must stop, if it must. Any thread may ask. */
+  Optional<String> cancellation();
+
+  /** Returns whether another attempt could escape an exception that ended the rank. */
+  boolean isWorthRetrying(Throwable error, boolean whileLoading);
+
+  /** Gives up the process, which holds something that cannot be stopped or freed. */
+  void condemn(String reason);
+}

@@ -1,0 +1,16 @@
+package io.sparkcollectives.group;
+
+import java.util.List;
+
+/**
+ * A rank's oldest unfinished transfer.
+ *
+ * @param entries its calls: one, or those of a group
+ * @param arrived whether it has begun, rather than queueing behind the user's kernels
+ * @param watched whether its deadlines run, which without asyncErrorHandling needs a waiting thread
+ */
+record Pending(List<Entry> entries, boolean arrived, boolean watched, long bytes, long bytesMoved) {
+  Entry first() {
+    return entries.get(0);
+  }
+}

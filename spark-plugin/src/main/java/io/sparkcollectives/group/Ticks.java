@@ -1,0 +1,34 @@
+package io.sparkcollectives.group;
+
+import java.util.Locale;
+import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
+
+/** A clock that leaves out the pauses of its own process, so that they condemn nobody else. */
+public final class Ticks {
+  private static final long LONGEST_STEP = TimeUnit.MILLISECONDS.toNanos(500);
+
+  private final LongSupplier source;
+  private long lastReading;
+  private long now;
+
+  /** Follows a clock in nanoseconds. It must be read several times a second to keep up. */
+  public Ticks(LongSupplier source) {
+    this.source = source;
+    this.lastReading = source.getAsLong();
+  }
+
+  synchronized long now() {
+    long reading = source.getAsLong();
+    now += Math.min(reading - lastReading, LONGEST_STEP);
+    lastReading = reading;
+    return now;
+  }
+
+  static String describe(long nanos) {
+    double seconds = nanos / 1e9;
+    return seconds < 120
+        ? String.format(Locale.ROOT, "%.1f s", seconds)
+        : Math.round(seconds / 60) + " min";
+  }
+}

@@ -1,0 +1,140 @@
+package io.sparkcollectives.plugin;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.Dependency;
+import org.apache.spark.NarrowDependency;
+import org.apache.spark.Partition;
+import org.apache.spark.TaskContext;
+import org.apache.spark.rdd.DeterministicLevel;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.scheduler.ExecutorCacheTaskLocation;
+import org.jspecify.annotations.Nullable;
+import scala.collection.JavaConverters;
+import scala.reflect.ClassTag;
+
+/**
+ * The RDD of a group, in which a rank is a partition. Unlike {@code RDD.barrier}, its tasks join
+ * the group before they open their input, so that a slow or failing read is seen for what it is.
+ */
+@SuppressWarnings("deprecation") // JavaConverters is what Scala 2.12 and 2.13 share.
+final class BarrierRdd<T> extends RDD<T> {
+  private static final long serialVersionUID = 1L;
+
+  /** By this the driver knows a group's stage in Spark's events. */
+  static final String NAME_PREFIX = "collectives: ";
+
+  private final int ranks;
+  private final int slotsPerExecutor;
+  private final Settings settings;
+  private final RankBody<T> body;
+  private transient @Nullable List<List<String>> preferences;
+
+  BarrierRdd(
+      List<RDD<T>> inputs,
+      int ranks,
+      int slotsPerExecutor,
+      Settings settings,
+      RankBody<T> body,
+      ClassTag<T> tag) {
+    super(
+        inputs.get(0).context(),
+        JavaConverters.asScalaBuffer(inputs.stream().<Dependency<?>>map(Input::new).toList())
+            .toList(),
+        tag);
+    this.ranks = ranks;
+    this.slotsPerExecutor = slotsPerExecutor;
+    this.settings = settings;
+    this.body = body;
+  }
+
+  @SuppressWarnings("unchecked")
+  private List<RDD<T>> inputs() {
+    return JavaConverters.seqAsJavaList(dependencies()).stream()
+        .map(dependency -> (RDD<T>) dependency.rdd())
+        .toList();
+  }
+
+  @Override
+  public boolean isBarrier() {
+    return true;
+  }
+
+  /** Without this, Spark may run some of the tasks again, which would wait for the others. */
+  @Override
+  public scala.Enumeration.Value getOutputDeterministicLevel() {
+    return DeterministicLevel.INDETERMINATE();
+  }
+
+  @Override
+  public Partition[] getPartitions() {
+    List<RDD<T>> inputs = inputs();
+    return IntStream.range(0, ranks)
+        .mapToObj(
+            rank ->
+                new RankPartition(rank, inputs.stream().map(in -> in.partitions()[rank]).toList()))
+        .toArray(Partition[]::new);
+  }
+
+  @Override
+  public synchronized scala.collection.immutable.List<String> getPreferredLocations(
+      Partition partition) {
+    // The scheduler asks in order, once an attempt, and caches may have moved since the last.
+    if (preferences == null || partition.index() == 0) {
+      preferences = planPreferences();
+    }
+    return JavaConverters.asScalaBuffer(preferences.get(partition.index())).toList();
+  }
+
+  /** Each rank prefers an executor that has cached its input, unless lower ranks have filled it. */
+  private List<List<String>> planPreferences() {
+    RDD<T> input = inputs().get(0);
+    Map<String, Integer> taken = new HashMap<>();
+    List<List<String>> plan = new ArrayList<>();
+    for (int rank = 0; rank < ranks; rank++) {
+      List<String> chosen =
+          JavaConverters.seqAsJavaList(context().getPreferredLocs(input, rank)).stream()
+              .filter(location -> location instanceof ExecutorCacheTaskLocation)
+              .map(Object::toString)
+              .filter(executor -> taken.getOrDefault(executor, 0) < slotsPerExecutor)
+              .limit(1)
+              .toList();
+      chosen.forEach(executor -> taken.merge(executor, 1, Integer::sum));
+      plan.add(chosen);
+    }
+    return plan;
+  }
+
+  @Override
+  public scala.collection.Iterator<T> compute(Partition partition, TaskContext context) {
+    List<Supplier<Iterator<T>>> opened = new ArrayList<>();
+    for (RDD<T> input : inputs()) {
+      Partition own = ((RankPartition) partition).inputs().get(opened.size());
+      opened.add(() -> JavaConverters.asJavaIterator(input.iterator(own, context)));
+    }
+    return JavaConverters.asScalaIterator(
+        new RankTask((BarrierTaskContext) context, ranks, settings).run(body, opened));
+  }
+
+  private record RankPartition(int index, List<Partition> inputs) implements Partition {}
+
+  /** Hides the input's own preferences, which may all name one slot and so could never be met. */
+  private static final class Input<T> extends NarrowDependency<T> {
+    private static final long serialVersionUID = 1L;
+
+    Input(RDD<T> rdd) {
+      super(rdd);
+    }
+
+    @Override
+    public scala.collection.immutable.List<Object> getParents(int partition) {
+      return JavaConverters.asScalaBuffer(List.of()).toList();
+    }
+  }
+}

@@ -1,0 +1,110 @@
+package io.sparkcollectives.plugin;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.group.Coordinator;
+import io.sparkcollectives.group.Threads;
+import io.sparkcollectives.group.Ticks;
+import io.sparkcollectives.group.Wire;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import scala.Tuple2;
+
+/** The driver's half of the plugin: it holds the settings and serves the coordinator. */
+public final class DriverRuntime implements DriverPlugin {
+  private static final Logger LOG = LoggerFactory.getLogger(DriverRuntime.class);
+
+  /** Spark allows one context in a process. */
+  private static volatile @Nullable Running current;
+
+  record Running(
+      SparkContext context,
+      Settings settings,
+      Slots slots,
+      Coordinator coordinator,
+      List<ScheduledExecutorService> threads) {}
+
+  private volatile @Nullable Running running;
+
+  @SuppressWarnings("ReferenceEquality")
+  static Running of(SparkContext context) {
+    Running found = current;
+    if (found != null && found.context() == context) {
+      return found;
+    }
+    if (context.isStopped()) {
+      throw new IllegalStateException("This Dataset's Spark session has been stopped.");
+    }
+    String others = context.conf().get("spark.plugins", "");
+    throw new IllegalStateException(
+        "The collectives plugin is not running. Start Spark with --conf spark.plugins="
+            + (others.isBlank() ? "" : others + ",")
+            + "io.sparkcollectives.CollectivesPlugin (it cannot be added to a running session).");
+  }
+
+  @Override
+  public Map<String, String> init(SparkContext context, PluginContext plugin) {
+    Map<String, String> conf = new HashMap<>();
+    for (Tuple2<String, String> entry : context.conf().getAll()) {
+      conf.put(entry._1(), entry._2());
+    }
+    Settings settings = Settings.read(conf, System.getenv());
+    // Chores may wait for the cluster manager. The coordinator's ticks must not wait behind them.
+    ScheduledExecutorService ticks = newThread("coordinator");
+    ScheduledExecutorService chores = newThread("chores");
+    Enforcer enforcer = new Enforcer(context, chores);
+    Coordinator coordinator = new Coordinator(new Ticks(System::nanoTime), enforcer);
+    Slots slots = new Slots(context, settings, conf);
+    StageWatcher watcher = new StageWatcher(coordinator, slots, enforcer, settings.resourceWait());
+    // A queue of its own, so that a slow listener cannot delay the news of a lost executor.
+    context.listenerBus().addToQueue(watcher, "collectives");
+    repeat(ticks, coordinator::tick, Coordinator.TICK_MILLIS);
+    repeat(chores, watcher::failStarvedStages, 500);
+    running = new Running(context, settings, slots, coordinator, List.of(ticks, chores));
+    current = running;
+    LOG.info("Collectives run on the {} backend.", settings.backend());
+    return Map.of();
+  }
+
+  private static ScheduledExecutorService newThread(String name) {
+    return Executors.newSingleThreadScheduledExecutor(body -> Threads.unstarted(name, body));
+  }
+
+  private static void repeat(ScheduledExecutorService thread, Runnable action, long millis) {
+    Runnable surviving =
+        () -> {
+          try {
+            action.run();
+          } catch (Throwable e) {
+            LOG.error("A periodic check of the collectives plugin failed.", e);
+          }
+        };
+    var unused = thread.scheduleWithFixedDelay(surviving, millis, millis, TimeUnit.MILLISECONDS);
+  }
+
+  @Override
+  public Object receive(Object message) {
+    Coordinator coordinator = requireNonNull(running).coordinator();
+    return Wire.encodeDirectives(
+        Wire.decodeReports((byte[]) message).stream().map(coordinator::hear).toList());
+  }
+
+  @Override
+  public void shutdown() {
+    if (running != null) {
+      running.threads().forEach(ExecutorService::shutdownNow);
+      current = null;
+    }
+  }
+}

@@ -1,0 +1,43 @@
+package io.sparkcollectives.plugin;
+
+import io.sparkcollectives.group.Identity;
+import java.util.Base64;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** What a rank tells the others before they connect. */
+record Placement(Identity identity, String gpu, byte[] card) {
+  private static final String SEPARATOR = "\n";
+
+  String encode() {
+    String encodedCard = Base64.getEncoder().encodeToString(card);
+    return String.join(SEPARATOR, identity.executor(), identity.host(), encodedCard, gpu);
+  }
+
+  static Placement decode(String message) {
+    String[] fields = message.split(SEPARATOR, 4);
+    return new Placement(
+        new Identity(fields[0], fields[1]), fields[3], Base64.getDecoder().decode(fields[2]));
+  }
+
+  /** NCCL would find this too, but could name neither the ranks nor the cure. */
+  static void checkOneRankEachGpu(List<Placement> all) {
+    Map<String, Integer> rankOn = new HashMap<>();
+    for (int rank = 0; rank < all.size(); rank++) {
+      Placement own = all.get(rank);
+      Integer other = own.gpu.isEmpty() ? null : rankOn.putIfAbsent(own.gpu, rank);
+      if (other != null) {
+        throw new IllegalStateException(
+            ("%s and %s are both on %s, but NCCL needs a GPU for each rank. Set %s=1 and %s=1 so"
+                    + " that Spark hands out different GPUs, or ask for fewer ranks.")
+                .formatted(
+                    all.get(other).identity.describe(other),
+                    own.identity.describe(rank),
+                    own.gpu,
+                    Settings.TASK_GPUS,
+                    Settings.EXECUTOR_GPUS));
+      }
+    }
+  }
+}

@@ -1,0 +1,146 @@
+package io.sparkcollectives.plugin;
+
+import io.sparkcollectives.api.Backend;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import org.apache.spark.SparkContext;
+import org.apache.spark.resource.ResourceProfile;
+import org.apache.spark.resource.ResourceProfileBuilder;
+import org.apache.spark.resource.TaskResourceRequests;
+import org.jspecify.annotations.Nullable;
+
+/** How many ranks can run at once. It refuses in a second what Spark would retry for minutes. */
+final class Slots {
+  private static final long POLL_MILLIS = 50;
+
+  /** With no new executor for this long, the cluster is taken to be complete. */
+  private static final long SETTLE_NANOS = TimeUnit.SECONDS.toNanos(5);
+
+  private final SparkContext context;
+  private final Settings settings;
+  private final Map<String, String> conf;
+  private final boolean gpuEach;
+  private volatile long newestExecutorAt = System.nanoTime();
+  private @Nullable ResourceProfile profile;
+
+  Slots(SparkContext context, Settings settings, Map<String, String> conf) {
+    this.context = context;
+    this.settings = settings;
+    this.conf = conf;
+    this.gpuEach = settings.backend() == Backend.NCCL && Settings.givesGpus(conf);
+  }
+
+  void noteNewExecutor() {
+    newestExecutorAt = System.nanoTime();
+  }
+
+  /** Returns what a rank's task asks for: a whole GPU, even where other tasks share one. */
+  synchronized ResourceProfile profile() {
+    if (profile == null) {
+      profile = context.resourceProfileManager().defaultResourceProfile();
+      if (gpuEach && Double.parseDouble(conf.getOrDefault(Settings.TASK_GPUS, "0")) < 1) {
+        TaskResourceRequests task =
+            new TaskResourceRequests()
+                .cpus(context.conf().getInt("spark.task.cpus", 1))
+                .resource("gpu", 1);
+        profile = new ResourceProfileBuilder().require(task).build();
+        context.resourceProfileManager().addResourceProfile(profile);
+      }
+    }
+    return profile;
+  }
+
+  int now() {
+    return context.maxNumConcurrentTasks(profile());
+  }
+
+  int perExecutor() {
+    return context.isLocal()
+        ? now()
+        : Math.max(1, now() / Math.max(1, context.getExecutorIds().size()));
+  }
+
+  private int ceiling() {
+    return context.isLocal() ? now() : SlotCeiling.of(conf, gpuEach);
+  }
+
+  int defaultRanks() {
+    checkPossible(1);
+    if (context.isLocal()) {
+      boolean nccl = settings.backend() == Backend.NCCL;
+      return nccl ? Math.min(now(), NcclStation.countGpus()) : now();
+    }
+    await(
+        () -> {
+          int slots = now();
+          return slots >= ceiling()
+              || (slots > 0 && System.nanoTime() - newestExecutorAt > SETTLE_NANOS);
+        });
+    int ranks = now();
+    if (ranks == 0) {
+      throw shortage(1);
+    }
+    return ranks;
+  }
+
+  void checkPossible(int ranks) {
+    if (!context.isLocal() && context.conf().getBoolean("spark.dynamicAllocation.enabled", false)) {
+      throw new IllegalStateException(
+          "All ranks must start together, which Spark refuses under dynamic allocation. Set"
+              + " spark.dynamicAllocation.enabled=false, and give a fixed number of executors.");
+    }
+    int ceiling = ceiling();
+    if (ranks > ceiling) {
+      throw new IllegalArgumentException(
+          "%d ranks must run at once, but this application can have only %d slots%s. Ask for fewer"
+                  .formatted(ranks, ceiling, describeSlot())
+              + " ranks, or "
+              + (context.isLocal()
+                  ? "use --master local[" + ranks + "]."
+                  : "for more executors (spark.executor.instances or spark.cores.max)."));
+    }
+  }
+
+  void awaitEnoughFor(int ranks) {
+    checkPossible(ranks);
+    if (!await(() -> now() >= ranks)) {
+      throw shortage(ranks);
+    }
+  }
+
+  IllegalStateException shortage(int ranks) {
+    return new IllegalStateException(
+        ("%d ranks must run at once, but there are only %d slots%s after %d s. Ask for fewer ranks,"
+                + " add executors, or raise %s if they are slow to start.")
+            .formatted(
+                ranks,
+                now(),
+                describeSlot(),
+                settings.resourceWait().toSeconds(),
+                Settings.RESOURCE_WAIT.key()));
+  }
+
+  private String describeSlot() {
+    return gpuEach ? " (a rank takes a whole GPU, whatever " + Settings.TASK_GPUS + " says)" : "";
+  }
+
+  private boolean await(BooleanSupplier done) {
+    long began = System.nanoTime();
+    while (!done.getAsBoolean()) {
+      if (context.isStopped()
+          || Duration.ofNanos(System.nanoTime() - began).compareTo(settings.resourceWait()) >= 0) {
+        return false;
+      }
+      try {
+        Thread.sleep(POLL_MILLIS);
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        throw new CancellationException("Interrupted while waiting for executors.");
+      }
+    }
+    return true;
+  }
+}
