@@ -38,6 +38,10 @@
     <test.backend>cpu</test.backend>
     <test.tags>!gpu &amp; !soak</test.tags>
 
+    <!-- What tests run, and on which Spark. .ci/spark-versions changes these. -->
+    <test.library>${project.build.outputDirectory}</test.library>
+    <test.spark.home>${project.build.directory}/spark-home</test.spark.home>
+
     <!-- What spark-submit passes to a driver on Java 17. -->
     <spark.jvm.options>
       -XX:+IgnoreUnrecognizedVMOptions
@@ -124,7 +128,7 @@
               <configuration>
                 <includeScope>provided</includeScope>
                 <excludeGroupIds>ai.rapids,org.jspecify</excludeGroupIds>
-                <outputDirectory>${project.build.directory}/spark-home/jars</outputDirectory>
+                <outputDirectory>${test.spark.home}/jars</outputDirectory>
                 <silent>true</silent>
               </configuration>
             </execution>
@@ -135,14 +139,16 @@
           <version>3.5.4</version>
           <configuration>
             <argLine>-Xmx3g ${spark.jvm.options}</argLine>
+            <classesDirectory>${test.library}</classesDirectory>
             <groups>${test.tags}</groups>
             <environmentVariables>
-              <SPARK_HOME>${project.build.directory}/spark-home</SPARK_HOME>
+              <SPARK_HOME>${test.spark.home}</SPARK_HOME>
               <SPARK_SCALA_VERSION>${scala.binary.version}</SPARK_SCALA_VERSION>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
             </environmentVariables>
             <systemPropertyVariables>
               <test.backend>${test.backend}</test.backend>
+              <test.spark.version>${spark.version}</test.spark.version>
             </systemPropertyVariables>
           </configuration>
         </plugin>
@@ -168,6 +174,18 @@
   </build>
 
   <profiles>
+    <!-- The Scala 2.12 jar. It has a build directory of its own, so that both jars can be there. -->
+    <profile>
+      <id>spark-3.5</id>
+      <properties>
+        <spark.version>3.5.10</spark.version>
+        <scala.binary.version>2.12</scala.binary.version>
+      </properties>
+      <build>
+        <directory>${project.basedir}/target/spark-3.5</directory>
+      </build>
+    </profile>
+
     <!-- Runs the contract suite on NCCL, and the tests that only a GPU can run. Fails without one. -->
     <profile>
       <id>gpu</id>

@@ -10,7 +10,7 @@
     <version>0.1.0</version>
   </parent>
 
-  <artifactId>spark-collectives_2.13</artifactId>
+  <artifactId>spark-collectives_${scala.binary.version}</artifactId>
   <name>spark-collectives</name>
 
   <dependencies>
@@ -56,6 +56,24 @@
     <plugins>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <!-- A user's build cannot resolve the Scala version in this POM's own name. -->
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>flatten-maven-plugin</artifactId>
+        <version>1.8.0</version>
+        <configuration>
+          <flattenMode>oss</flattenMode>
+          <outputDirectory>${project.build.directory}</outputDirectory>
+        </configuration>
+        <executions>
+          <execution>
+            <phase>package</phase>
+            <goals>
+              <goal>flatten</goal>
+            </goals>
+          </execution>
+        </executions>
       </plugin>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>

@@ -1,0 +1,118 @@
+package io.sparkcollectives;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.api.RankFunction;
+import io.sparkcollectives.api.RankFunction2;
+import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.sql.Operators;
+import java.time.Duration;
+import java.util.List;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.types.StructType;
+
+/**
+ * A Dataset whose rows are divided among the ranks of a barrier stage. It is immutable, holds no
+ * data, and may be used by several threads.
+ *
+ * <p>If the Dataset has as many partitions as there are ranks, rank r gets partition r. Otherwise
+ * its rows are dealt out evenly. A rank with no rows still takes part.
+ *
+ * <p>Results are lazy, ordinary Datasets. Each query over one runs the stage again, unless it is
+ * cached, and no filter or limit on it changes what the ranks see. Rows come out only after all
+ * ranks have finished without error.
+ *
+ * <p>Each operator checks on the driver, before any task starts, that the stage can run: that the
+ * plugin is on, that dynamic allocation is off, and that there can be a task slot for every rank.
+ */
+public final class RankedDataset {
+  private final Operators operators;
+
+  RankedDataset(Operators operators) {
+    this.operators = operators;
+  }
+
+  /**
+   * Returns the same rows for this number of ranks. All of them need a task slot at once.
+   *
+   * @throws IllegalArgumentException if {@code ranks} is less than 1
+   */
+  public RankedDataset ranks(int ranks) {
+    return new RankedDataset(operators.withRanks(ranks));
+  }
+
+  /**
+   * Returns the same rows with another wait for a live rank that is late, in place of {@code
+   * spark.collectives.timeout}.
+   *
+   * @throws IllegalArgumentException if {@code timeout} is not positive
+   */
+  public RankedDataset timeout(Duration timeout) {
+    return new RankedDataset(operators.withTimeout(requireNonNull(timeout, "timeout")));
+  }
+
+  /**
+   * Returns one row, which has each reduction over all rows: element by element for arrays and
+   * vectors. Only the columns that the reductions use are read, and rows are never shuffled.
+   *
+   * <p>Column names resolve as in Spark SQL, which throws its {@code AnalysisException} for one
+   * that does not.
+   *
+   * @throws IllegalArgumentException if there are no reductions, two have the same name, or a
+   *     column's type cannot be reduced
+   */
+  public Dataset<Row> allReduce(Reduction... reductions) {
+    return operators.allReduce(List.of(reductions));
+  }
+
+  /**
+   * Returns the input rows with the results of {@link #allReduce} as added columns. Partition r
+   * holds the rows of rank r.
+   *
+   * @throws IllegalArgumentException as {@link #allReduce} does, and if a reduction has the name of
+   *     an input column
+   */
+  public Dataset<Row> withAllReduce(Reduction... reductions) {
+    return operators.withAllReduce(List.of(reductions));
+  }
+
+  /**
+   * Returns a partition for each rank, each of which holds every row, in rank order. Any schema and
+   * any row counts will do, but all rows must fit on each rank's device.
+   */
+  public Dataset<Row> allGather() {
+    return operators.allGather();
+  }
+
+  /**
+   * Runs a function on all ranks at once. Partition r of the result holds what rank r returned.
+   *
+   * <p>Values are of the types that {@code createDataFrame} takes, and an array column also takes a
+   * {@link List} or a Java array, primitive or not. Each row is copied as it is taken, so the
+   * function may reuse it. A row that does not fit {@code schema} fails the job.
+   *
+   * @throws IllegalArgumentException if the function cannot be serialized
+   */
+  public Dataset<Row> mapRanks(StructType schema, RankFunction function) {
+    requireNonNull(function, "function");
+    return operators.mapRanks(
+        List.of(), schema, (comm, shards) -> function.call(comm, shards.get(0)));
+  }
+
+  /**
+   * Runs a function over two inputs, such as training and validation rows. Each is divided among
+   * the ranks by itself. In all else this is {@link #mapRanks(StructType, RankFunction)}.
+   *
+   * @throws IllegalArgumentException if the function cannot be serialized
+   * @throws UnsupportedOperationException if {@code other} is streaming, or comes from Spark
+   *     Connect
+   */
+  public Dataset<Row> mapRanks(Dataset<?> other, StructType schema, RankFunction2 function) {
+    requireNonNull(function, "function");
+    return operators.mapRanks(
+        List.of(requireNonNull(other, "other")),
+        schema,
+        (comm, shards) -> function.call(comm, shards.get(0), shards.get(1)));
+  }
+}

@@ -1,0 +1,49 @@
+package io.sparkcollectives.sql;
+
+import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.rank.AllReduceRows;
+import java.util.Collections;
+import java.util.List;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.catalyst.InternalRow;
+
+/** Reduces all rows to one. Rows stream through, and are never held or shuffled. */
+final class AllReduce extends RankOperator {
+  private static final long serialVersionUID = 1L;
+
+  private final AllReduceRows reducer;
+
+  AllReduce(List<Reduction> reductions, AllReduceRows reducer) {
+    super("allReduce", reductions, reducer.resultSchema());
+    this.reducer = reducer;
+  }
+
+  @Override
+  boolean hasOnePartition() {
+    return true;
+  }
+
+  @Override
+  double estimateBytes(double inputBytes, int ranks) {
+    return schema().defaultSize();
+  }
+
+  @Override
+  Prepared prepare(List<RDD<InternalRow>> inputs, int ranks, StageMetrics metrics) {
+    RDD<InternalRow> input = inputs.get(0);
+    boolean partials = !Placement.canStay(input, ranks);
+    if (partials) {
+      RDD<InternalRow> reduced = Rows.mapPartitions(input, reducer::partial);
+      input = Placement.moveToRanks(reduced, reducer.partialSchema(), ranks, metrics);
+    }
+    return new Prepared(
+        List.of(input),
+        (rank, rows) -> {
+          InternalRow result = reducer.run(rank, rows.get(0), partials);
+          metrics.countReduction(reducer);
+          return rank.communicator().rank() == 0
+              ? List.of(result).iterator()
+              : Collections.emptyIterator();
+        });
+  }
+}

@@ -1,0 +1,45 @@
+package io.sparkcollectives.sql;
+
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
+import java.util.stream.Stream;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+
+/**
+ * Reaches the kind of Dataset that has a plan in this JVM. Its class moved to another package in
+ * Spark 4, and a Connect client does not have it, so it is never named.
+ */
+final class ClassicDatasets {
+  private ClassicDatasets() {}
+
+  static void requireBatch(Dataset<?> dataset) {
+    factoryOf(dataset);
+    if (dataset.isStreaming()) {
+      throw new UnsupportedOperationException(
+          "Streaming Datasets are not supported yet. Run the collective on each micro-batch, in"
+              + " foreachBatch.");
+    }
+  }
+
+  /** Returns the rows of a plan, in the session of {@code sibling}. */
+  static Dataset<Row> ofRows(Dataset<?> sibling, LogicalPlan plan) {
+    try {
+      return ((Dataset<?>) factoryOf(sibling).invoke(null, sibling.sparkSession(), plan)).toDF();
+    } catch (InvocationTargetException | IllegalAccessException e) {
+      throw new IllegalStateException("Spark did not accept the plan\n" + plan, e);
+    }
+  }
+
+  private static Method factoryOf(Dataset<?> dataset) {
+    return Stream.of(dataset.getClass().getMethods())
+        .filter(method -> method.getName().equals("ofRows") && method.getParameterCount() == 2)
+        .findAny()
+        .orElseThrow(
+            () ->
+                new UnsupportedOperationException(
+                    "Spark Connect is not supported yet. Start a classic session, with a master in"
+                        + " place of a remote."));
+  }
+}

@@ -1,0 +1,32 @@
+package io.sparkcollectives.sql;
+
+import io.sparkcollectives.rank.RankContext;
+import io.sparkcollectives.rank.RankShard;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+
+/** Runs a user's code on each rank. */
+final class MapRanks extends ShardOperator {
+  private static final long serialVersionUID = 1L;
+
+  private final ShardBody body;
+
+  MapRanks(List<StructType> inputSchemas, StructType schema, ShardBody body) {
+    super("mapRanks", List.of(), inputSchemas, schema);
+    this.body = body;
+  }
+
+  /** The input says nothing of the output, so it must never look small enough to broadcast. */
+  @Override
+  double estimateBytes(double inputBytes, int ranks) {
+    return Long.MAX_VALUE;
+  }
+
+  @Override
+  Iterator<InternalRow> run(RankContext rank, List<RankShard> shards, StageMetrics metrics)
+      throws Exception {
+    return body.run(rank, shards);
+  }
+}

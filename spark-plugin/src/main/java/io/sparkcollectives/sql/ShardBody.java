@@ -1,0 +1,19 @@
+package io.sparkcollectives.sql;
+
+import io.sparkcollectives.rank.RankContext;
+import io.sparkcollectives.rank.RankShard;
+import java.io.Serializable;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.sql.catalyst.InternalRow;
+
+/** What each rank does once its inputs are loaded. */
+@FunctionalInterface
+public interface ShardBody extends Serializable {
+  /**
+   * Returns the rank's output, whose rows may be reused.
+   *
+   * @param shards one for each input; they are closed when the task ends
+   */
+  Iterator<InternalRow> run(RankContext rank, List<RankShard> shards) throws Exception;
+}
