@@ -6,6 +6,7 @@ import io.sparkcollectives.group.Wire;
 import java.util.Map;
 import org.apache.spark.api.plugin.ExecutorPlugin;
 import org.apache.spark.api.plugin.PluginContext;
+import org.apache.spark.util.Utils;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -27,7 +28,8 @@ public final class ExecutorRuntime implements ExecutorPlugin {
     private volatile @Nullable String condemned;
 
     private Running(PluginContext plugin) {
-      identity = new Identity(plugin.executorID(), plugin.hostname());
+      // PluginContext.hostname throws on an executor, whose RPC endpoint has no address.
+      identity = new Identity(plugin.executorID(), Utils.localHostName());
       watchdog =
           new Watchdog(
               reports -> Wire.decodeDirectives((byte[]) plugin.ask(Wire.encodeReports(reports))),

@@ -113,8 +113,7 @@ public final class TestCluster {
             .set("spark.executor.extraClassPath", executorClassPath())
             .set(
                 "spark.executor.defaultJavaOptions",
-                "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Dtest.log=warn")
-            .set("spark.deploy.maxExecutorRetries", "-1");
+                "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Dtest.log=warn");
     return backend() == Backend.NCCL ? SharedGpu.configure(conf) : conf;
   }
 
