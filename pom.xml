@@ -21,6 +21,7 @@
 
   <modules>
     <module>spark-plugin</module>
+    <module>barrier-examples</module>
   </modules>
 
   <properties>

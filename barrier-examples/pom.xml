@@ -1,0 +1,48 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0"
+         xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 http://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>io.sparkcollectives</groupId>
+    <artifactId>spark-collectives-parent</artifactId>
+    <version>0.1.0</version>
+  </parent>
+
+  <artifactId>barrier-examples</artifactId>
+  <name>spark-collectives examples</name>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.sparkcollectives</groupId>
+      <artifactId>spark-collectives_${scala.binary.version}</artifactId>
+      <version>${project.version}</version>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <configuration>
+          <archive>
+            <manifest>
+              <mainClass>io.sparkcollectives.examples.Main</mainClass>
+            </manifest>
+          </archive>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- These jobs are too short to repay the optimizing compiler. -->
+          <argLine>-Xmx2g -XX:TieredStopAtLevel=1 ${spark.jvm.options}</argLine>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+</project>

@@ -1,0 +1,2 @@
+/** What all examples share: options, results, progress and errors. */
+package io.sparkcollectives.examples.cli;

@@ -1,0 +1,2 @@
+/** cuBLAS and run-time compiled kernels on a communicator's stream. */
+package io.sparkcollectives.examples.cuda;

@@ -1,0 +1,77 @@
+package io.sparkcollectives.examples.input;
+
+import io.sparkcollectives.examples.cli.Options;
+import io.sparkcollectives.examples.cli.Report;
+import io.sparkcollectives.examples.cli.Resources;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.util.TaskCompletionListener;
+
+/** The input that the command line asks for. */
+public final class Input {
+  private static final StructType SCHEMA =
+      new StructType()
+          .add(Features.ROW, DataTypes.LongType, false)
+          .add(Features.VALUES, DataTypes.createArrayType(DataTypes.DoubleType, false), false);
+
+  private final Optional<String> path;
+  private final CsvHints hints;
+  private final ColumnChoice choice;
+
+  public Input(Options options) {
+    path = options.text("--input");
+    hints = CsvHints.from(options);
+    choice = new ColumnChoice(options.list("--columns"), options.list("--exclude"));
+  }
+
+  /** Reads and checks the whole input, and reports what it used and what it left out. */
+  public Features read(SparkSession spark, Report report) throws IOException {
+    report.line(
+        "Input: "
+            + path.orElse("the UCI handwritten digits (E. Alpaydin and C. Kaynak, CC BY 4.0)"));
+    List<InputFile> files =
+        path.isPresent()
+            ? InputFile.list(path.get(), spark.sparkContext().hadoopConfiguration())
+            : List.of(
+                InputFile.of(
+                    "digits.csv",
+                    Resources.text(Input.class, "digits.csv").getBytes(StandardCharsets.UTF_8)));
+    Features features =
+        files.get(0).isParquet()
+            ? ParquetInput.read(spark, path.orElseThrow(), choice)
+            : readCsv(spark, files, report);
+    choice.report(report);
+    report.line(
+        "Size: %d rows of %d features".formatted(features.count(), features.names().size()));
+    return features;
+  }
+
+  /** The driver checks all cells, in little memory. Then one task a file makes the rows. */
+  private Features readCsv(SparkSession spark, List<InputFile> files, Report report)
+      throws IOException {
+    CsvTable table = CsvTable.survey(files, hints, choice);
+    table.notes().forEach(report::line);
+    JavaRDD<Row> rows =
+        JavaSparkContext.fromSparkContext(spark.sparkContext())
+            .parallelize(table.parts(), table.parts().size())
+            .flatMap(Input::rowsOf);
+    return new Features(spark.createDataFrame(rows, SCHEMA), table.count(), table.names());
+  }
+
+  private static Iterator<Row> rowsOf(CsvPart part) throws IOException {
+    Stream<Row> rows = part.rows();
+    TaskContext.get().addTaskCompletionListener((TaskCompletionListener) task -> rows.close());
+    return rows.iterator();
+  }
+}

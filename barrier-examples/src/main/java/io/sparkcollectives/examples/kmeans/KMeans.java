@@ -1,0 +1,75 @@
+package io.sparkcollectives.examples.kmeans;
+
+import io.sparkcollectives.api.Backend;
+import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.api.ReduceOp;
+import java.util.function.Consumer;
+
+/** Lloyd's algorithm on one rank. The rows stay on its device, and a round is one allreduce. */
+public final class KMeans {
+  private KMeans() {}
+
+  /**
+   * How the rows fall to some centers. It is the same on all ranks.
+   *
+   * @param iterations how often the centers have moved
+   * @param cost the sum of each row's squared distance to its nearest center
+   * @param moved the rows whose nearest center was another one before
+   */
+  public record Model(int iterations, double[][] centers, long[] sizes, double cost, long moved) {}
+
+  /** What a step returns: each row's cluster, and all ranks' {@link Totals}. */
+  private record Round(Buffer labels, Totals totals) {}
+
+  /**
+   * Moves the centers until no row changes its cluster, or {@code maxIterations} times. A row that
+   * is as near to two centers joins the first, and a center without rows stays where it is.
+   *
+   * @param rows this rank's rows, as row-major {@code FLOAT64}; there may be none
+   * @param start the first centers, the same on all ranks
+   * @param progress is called after each round
+   */
+  public static Model fit(
+      Communicator comm,
+      Buffer rows,
+      double[][] start,
+      int maxIterations,
+      Consumer<Model> progress) {
+    try (Assigner assigner =
+        comm.backend() == Backend.NCCL ? new GpuAssigner(comm) : new CpuAssigner()) {
+      double[][] centers = start;
+      Buffer labels = comm.allocate(ElementType.INT32, rows.count() / start[0].length);
+      for (int iterations = 0; ; iterations++) {
+        Round round = round(comm, assigner, rows, centers, labels);
+        labels.close();
+        labels = round.labels;
+
+        Totals totals = round.totals;
+        Model model = new Model(iterations, centers, totals.sizes(), totals.cost(), totals.moved());
+        progress.accept(model);
+        if (model.moved == 0 || iterations == maxIterations) {
+          labels.close();
+          return model;
+        }
+        centers = totals.means(centers);
+      }
+    }
+  }
+
+  /** The step may run again after a fault, so it only reads what it did not allocate. */
+  private static Round round(
+      Communicator comm, Assigner assigner, Buffer rows, double[][] centers, Buffer before) {
+    Totals.Layout layout = new Totals.Layout(centers.length, centers[0].length);
+    return comm.withRecovery(
+        () -> {
+          Buffer after = comm.allocate(ElementType.INT32, before.count());
+          try (Buffer totals = comm.allocate(ElementType.FLOAT64, layout.length())) {
+            assigner.assign(rows, centers, before, after, totals);
+            comm.allReduce(totals, ReduceOp.SUM);
+            return new Round(after, new Totals(layout, totals.toDoubleArray()));
+          }
+        });
+  }
+}

@@ -1,0 +1,2 @@
+/** Example jobs, and the command that runs them. */
+package io.sparkcollectives.examples;

@@ -1,0 +1,2 @@
+/** Column statistics by the Dataset operators. */
+package io.sparkcollectives.examples.stats;
