@@ -22,6 +22,9 @@ public record Call(
     String detail) {
   public static final int ANY = -1;
 
+  /** The first step of forming, in which ranks share their cards. */
+  static final Call RENDEZVOUS = named("rendezvous");
+
   public static Call named(String name) {
     return new Call(name, null, ANY, null, ANY, "");
   }

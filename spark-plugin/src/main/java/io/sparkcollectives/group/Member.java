@@ -90,7 +90,7 @@ final class Member {
         abort();
       } else {
         recorder.restartSetup();
-        rendezvous = recorder.record(Lane.SETUP, Call.named("rendezvous"));
+        rendezvous = recorder.record(Lane.SETUP, Call.RENDEZVOUS);
         card = relay ? own : null;
       }
       refresh();

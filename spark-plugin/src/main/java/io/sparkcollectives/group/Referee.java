@@ -27,6 +27,9 @@ final class Referee {
   /** Before its first report, a task may still be fetching jars. */
   private static final long LAUNCH_NANOS = TimeUnit.SECONDS.toNanos(30);
 
+  /** The wait before an early voter is blamed, so that all who do the same are named with it. */
+  private static final long SLOW_VOTE_NANOS = TimeUnit.SECONDS.toNanos(1);
+
   private static final int MAX_FAULTS_SHOWN = 3;
 
   private final Charter charter;
@@ -159,7 +162,9 @@ final class Referee {
     if (!silent.isEmpty()) {
       condemn(silent, now);
     } else if (suspicion == null) {
-      (voters.isEmpty() ? Optional.<Verdict>empty() : Disagreements.find(seats, votesPassed))
+      boolean voteDrags =
+          voters.stream().anyMatch(rank -> now - seats.get(rank).waitingSince > SLOW_VOTE_NANOS);
+      (voteDrags ? Disagreements.find(seats, votesPassed) : Optional.<Verdict>empty())
           .or(() -> deadlines.check(votesPassed, now))
           .ifPresent(verdict -> suspect(verdict, null, now));
     } else if (suspicion.fatal() && now - suspectedAt >= LAST_WORDS_NANOS) {

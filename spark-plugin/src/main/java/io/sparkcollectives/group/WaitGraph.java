@@ -58,7 +58,10 @@ final class WaitGraph {
   /** Returns whether a rank waits for other ranks or the network, and not for its own stream. */
   boolean isHeldUp(Seat seat) {
     Pending pending = seat.pending();
-    return goals.containsKey(seat) && (pending == null || pending.arrived());
+    // Whoever is still at the rendezvous when others wait for it has only itself to blame.
+    return goals.containsKey(seat)
+        && (pending == null
+            || (pending.arrived() && !pending.first().call().equals(Call.RENDEZVOUS)));
   }
 
   List<Seat> absentFrom(Goal goal) {

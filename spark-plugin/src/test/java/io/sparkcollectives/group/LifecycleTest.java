@@ -1,0 +1,203 @@
+package io.sparkcollectives.group;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import io.sparkcollectives.LocalGroup;
+import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.CollectiveTimeoutException;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.api.LocalFunction;
+import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.memory.HostDevice;
+import io.sparkcollectives.plugin.SparkCodec;
+import io.sparkcollectives.rank.LoggingListener;
+import io.sparkcollectives.rank.ThreadedGroup;
+import io.sparkcollectives.testing.ForwardingTransport;
+import io.sparkcollectives.testing.Marks;
+import io.sparkcollectives.testing.Sabotage;
+import io.sparkcollectives.transport.Transport;
+import io.sparkcollectives.transport.tcp.TcpTransport;
+import java.io.File;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongSupplier;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+/** The start and the end of a group whose ranks are threads, with real sockets under the faults. */
+@Timeout(300)
+class LifecycleTest {
+  private static final Limits LIMITS =
+      new Limits(Duration.ofSeconds(2), Duration.ofSeconds(2), 3, true, false);
+
+  private static Transport tcp(int rank, int size) {
+    return new TcpTransport(InetAddress.getLoopbackAddress(), rank, size);
+  }
+
+  private static <T> List<T> run(int ranks, Transport.Factory transports, LocalFunction<T> code) {
+    SparkCodec codec = SparkCodec.java(LifecycleTest.class.getClassLoader());
+    return new ThreadedGroup(ranks, LIMITS, transports, codec).run(code);
+  }
+
+  /** Like NCCL's, this transport's start does not end without every rank. */
+  private static Transport neverConnecting(int rank, int size, Runnable onPoll) {
+    return new ForwardingTransport(tcp(rank, size)) {
+      @Override
+      public Progress poll(long maxWaitNanos) {
+        onPoll.run();
+        LockSupport.parkNanos(maxWaitNanos);
+        return new Progress(0, true, 0);
+      }
+    };
+  }
+
+  @Test
+  void aRankThatRunsOutOfMemoryWhileConnectingIsTheCause() {
+    Transport.Factory transports =
+        (rank, size) ->
+            neverConnecting(
+                rank,
+                size,
+                () -> {
+                  if (rank == 1) {
+                    throw new TransportException("Cuda failure 'out of memory'");
+                  }
+                });
+    assertThatThrownBy(() -> run(3, transports, comm -> 0))
+        .isInstanceOf(TransportException.class)
+        .hasMessageStartingWith("rank 1 (")
+        .hasMessageContainingAll("connect", "out of memory");
+  }
+
+  @Test
+  void aRankThatHasTheCardsButNeverJoinsIsNamed() {
+    Coordinator coordinator = new Coordinator(new Ticks(System::nanoTime), new LoggingListener());
+    Charter charter = new Charter(new GroupId(1, 0), 3, LIMITS);
+    Ticks clock = new Ticks(System::nanoTime);
+    List<Member> members = new ArrayList<>();
+    List<byte[]> cards = new ArrayList<>();
+    for (int rank = 0; rank < 3; rank++) {
+      Transport.Factory transports = (number, size) -> neverConnecting(number, size, () -> {});
+      members.add(
+          new Member(
+              charter,
+              rank,
+              new Identity("" + rank, "host"),
+              transports,
+              clock,
+              Runnable::run,
+              () -> {}));
+      cards.add(members.get(rank).open(false));
+    }
+    members.subList(0, 2).forEach(member -> member.connect(cards));
+    Marks.awaitTrue(
+        "all transports to be freed",
+        () -> {
+          coordinator.tick();
+          members.forEach(member -> member.advance(0));
+          members.forEach(member -> member.obey(coordinator.hear(member.report())));
+          return members.stream().allMatch(Member::isTransportGone);
+        });
+    assertThat(members.get(0).error())
+        .isInstanceOf(CollectiveTimeoutException.class)
+        .hasMessageStartingWith("rank 2 (executor 2 on host) did not arrive")
+        .hasMessageContaining("connect");
+  }
+
+  @Test
+  void anAbortThatNeverReturnsFailsTheGroup() {
+    assertThatThrownBy(
+            () ->
+                run(
+                    2,
+                    LifecycleTest::tcp,
+                    comm ->
+                        comm.withRecovery(
+                            () -> {
+                              if (comm.rank() == 1) {
+                                Sabotage.hangOnAbort(comm);
+                                Sabotage.failNextCall(comm);
+                              }
+                              return comm.allGatherObject(0);
+                            })))
+        .hasMessageContaining("rank 1");
+  }
+
+  @Test
+  void aTransportIsAbortedOnceAndLaterCallsThrow() {
+    AtomicInteger aborts = new AtomicInteger();
+    Transport.Factory counting =
+        (rank, size) ->
+            new ForwardingTransport(tcp(rank, size)) {
+              @Override
+              public void abort() {
+                aborts.incrementAndGet();
+                super.abort();
+              }
+            };
+    List<Communicator> kept = new CopyOnWriteArrayList<>();
+    List<Buffer> buffers = new CopyOnWriteArrayList<>();
+    for (int round = 1; round <= 30; round++) {
+      // The watchdog's abort races with the rank's own, and a second close with both.
+      assertThatThrownBy(
+              () ->
+                  run(
+                      2,
+                      counting,
+                      comm -> {
+                        kept.add(comm);
+                        buffers.add(comm.allocate(ElementType.INT32, 4));
+                        Buffer pending = comm.allocate(ElementType.INT32, 4);
+                        comm.async().allReduce(pending, ReduceOp.SUM);
+                        pending.close();
+                        pending.close();
+                        throw new IllegalStateException("the end");
+                      }))
+          .hasMessage("the end");
+      assertThat(aborts).hasValue(2 * round);
+    }
+    kept.forEach(comm -> assertThatThrownBy(comm::barrier).hasMessageContaining("has ended"));
+    buffers.forEach(
+        buffer -> assertThatThrownBy(buffer::toIntArray).hasMessageContaining("closed"));
+  }
+
+  @Test
+  void fiveHundredGroupsLeaveNothingBehind() {
+    LongSupplier descriptors = () -> new File("/proc/self/fd").list().length;
+    LongSupplier threads =
+        () ->
+            Thread.getAllStackTraces().keySet().stream()
+                .filter(t -> t.getName().startsWith("collectives-"))
+                .count();
+    runGroup(true);
+    long[] before = {descriptors.getAsLong(), threads.getAsLong(), HostDevice.bytesInUse()};
+    for (int group = 1; group <= 500; group++) {
+      assertThat(runGroup(group % 5 == 0)).isEqualTo(group % 5 != 0);
+    }
+    Marks.awaitTrue("threads to end", () -> threads.getAsLong() <= before[1]);
+    assertThat(descriptors.getAsLong()).isLessThan(before[0] + 20);
+    assertThat(HostDevice.bytesInUse()).isLessThanOrEqualTo(before[2]);
+  }
+
+  private static boolean runGroup(boolean aborted) {
+    LocalFunction<Void> code =
+        comm -> {
+          Buffer unclosed = comm.allocate(ElementType.FLOAT32, 50_000);
+          comm.allReduce(unclosed, ReduceOp.SUM);
+          if (aborted && comm.rank() == 0) {
+            throw new IllegalStateException("aborted");
+          }
+          return comm.async().allReduce(unclosed, ReduceOp.SUM).await();
+        };
+    return catchThrowable(() -> LocalGroup.run(3, code)) == null;
+  }
+}

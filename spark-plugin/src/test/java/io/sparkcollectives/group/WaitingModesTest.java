@@ -1,0 +1,92 @@
+package io.sparkcollectives.group;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparkcollectives.LocalGroup;
+import io.sparkcollectives.api.CollectiveTimeoutException;
+import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.api.Work;
+import io.sparkcollectives.testing.Marks;
+import io.sparkcollectives.testing.Sabotage;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Where a failed call's error surfaces, under asyncErrorHandling and blockingWait. */
+@Timeout(120)
+class WaitingModesTest {
+  @ParameterizedTest
+  @CsvSource({
+    "true,  false, error, interrupt",
+    "true,  false, stall, interrupt",
+    "false, false, error, await",
+    "false, false, stall, await",
+    "true,  true,  error, call",
+    "true,  true,  stall, call",
+    "false, true,  error, call",
+    "false, true,  stall, call"
+  })
+  void theErrorSurfacesWhereTheSettingsSay(
+      boolean async, boolean blocking, String fault, String place) {
+    Map<String, String> settings =
+        Map.of(
+            "spark.collectives.asyncErrorHandling", "" + async,
+            "spark.collectives.blockingWait", "" + blocking,
+            "spark.collectives.stallTimeout", "1s");
+    Set<String> surfaced = ConcurrentHashMap.newKeySet();
+    assertThatThrownBy(
+            () ->
+                LocalGroup.run(
+                    2,
+                    settings,
+                    comm -> {
+                      comm.withRecovery(() -> 0);
+                      if (fault.equals("error")) {
+                        Sabotage.failNextCall(comm);
+                      } else {
+                        Sabotage.swallowCalls(comm);
+                      }
+                      String at = "call";
+                      try {
+                        Work<Void> work = comm.async().allReduce(new int[1], ReduceOp.SUM);
+                        at = "interrupt";
+                        Thread.sleep(async ? 100_000 : 2500);
+                        at = "await";
+                        return work.await();
+                      } finally {
+                        surfaced.add(at);
+                      }
+                    }))
+        .isInstanceOf(
+            fault.equals("error") ? TransportException.class : CollectiveTimeoutException.class);
+    // A rank that is slow to make its call may find the group failed already.
+    assertThat(surfaced).contains(place).isSubsetOf(place, "call");
+  }
+
+  @Test
+  void askingWhetherWorkIsDoneCountsAsWaiting() {
+    Map<String, String> settings =
+        Map.of(
+            "spark.collectives.asyncErrorHandling",
+            "false",
+            "spark.collectives.stallTimeout",
+            "1s");
+    assertThatThrownBy(
+            () ->
+                LocalGroup.run(
+                    2,
+                    settings,
+                    comm -> {
+                      Sabotage.swallowCalls(comm);
+                      Marks.awaitTrue("the deadline", comm.async().barrier()::isDone);
+                      return 0;
+                    }))
+        .isInstanceOf(CollectiveTimeoutException.class);
+  }
+}

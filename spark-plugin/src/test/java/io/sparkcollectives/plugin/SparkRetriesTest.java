@@ -1,0 +1,147 @@
+package io.sparkcollectives.plugin;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import io.sparkcollectives.Collectives;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.testing.Marks;
+import io.sparkcollectives.testing.Ranks;
+import io.sparkcollectives.testing.TestCluster;
+import java.io.Serializable;
+import java.nio.file.Path;
+import java.util.List;
+import org.apache.spark.BarrierTaskContext;
+import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.api.java.function.MapPartitionsFunction;
+import org.apache.spark.scheduler.SparkListener;
+import org.apache.spark.scheduler.SparkListenerStageCompleted;
+import org.apache.spark.shuffle.FetchFailedException;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+import scala.collection.JavaConverters;
+import scala.reflect.ClassTag;
+
+/** Pins what the failure protocol assumes about Spark, on barrier stages that do not use it. */
+@Timeout(300)
+class SparkRetriesTest {
+  @TempDir Path directory;
+
+  private interface Task extends Serializable {
+    void run(BarrierTaskContext context) throws Exception;
+  }
+
+  /** Each of two tasks returns the number of its stage's attempt. */
+  private static JavaRDD<Integer> barrier(Task task) {
+    JavaRDD<Integer> input =
+        JavaSparkContext.fromSparkContext(TestCluster.shared().sparkContext())
+            .parallelize(List.of(0, 1), 2);
+    ClassTag<Integer> tag = input.classTag();
+    Body body =
+        rows -> {
+          try {
+            task.run(BarrierTaskContext.get());
+          } catch (Exception e) {
+            throw new IllegalStateException(e);
+          }
+          return JavaConverters.asScalaIterator(
+              List.of(TaskContext.get().stageAttemptNumber()).iterator());
+        };
+    return input.rdd().barrier().mapPartitions(body, false, tag).toJavaRDD();
+  }
+
+  private interface Body
+      extends scala.Function1<
+              scala.collection.Iterator<Integer>, scala.collection.Iterator<Integer>>,
+          Serializable {}
+
+  private static void failOnce(BarrierTaskContext context) {
+    if (context.partitionId() == 1 && context.stageAttemptNumber() == 0) {
+      throw new IllegalStateException("once");
+    }
+  }
+
+  @Test
+  void aBarrierResultStageIsNotRetried() {
+    assertThatThrownBy(() -> barrier(SparkRetriesTest::failOnce).collect())
+        .hasMessageContaining("Could not recover from a failed barrier ResultStage");
+  }
+
+  @Test
+  void aBarrierMapStageIsRetriedWholeEvenForAUsersException() {
+    assertThat(barrier(SparkRetriesTest::failOnce).repartition(1).collect()).containsExactly(1, 1);
+  }
+
+  @Test
+  void aFailedTasksSiblingGetsOnlyAFlag() {
+    Marks marks = new Marks(directory);
+    barrier(
+            context -> {
+              if (context.stageAttemptNumber() == 0 && context.partitionId() == 0) {
+                marks.set("running", true);
+                Marks.awaitTrue("the kill flag", context::isInterrupted);
+                marks.set("interrupted", catchThrowable(() -> Thread.sleep(200)) != null);
+              }
+              marks.await("running");
+              failOnce(context);
+            })
+        .repartition(1)
+        .collect();
+    assertThat(marks.await("interrupted")).isEqualTo("false");
+  }
+
+  @Test
+  void afterAFetchFailureSiblingsAreLeftRunningButTheGroupEndsThem() {
+    Marks marks = new Marks(directory);
+    Dataset<Long> unfetchable =
+        TestCluster.shared()
+            .range(0, 2, 1, 2)
+            .repartition(2)
+            .mapPartitions(
+                (MapPartitionsFunction<Long, Long>)
+                    rows -> {
+                      if (TaskContext.getPartitionId() == 1 && !marks.has("failed")) {
+                        marks.await("running");
+                        marks.set("failed", true);
+                        // The ID is private to Spark, so it is taken from the stage's own events.
+                        int shuffle = Integer.parseInt(marks.await("shuffle"));
+                        throw new FetchFailedException(null, shuffle, -1, -1, 0, "injected", null);
+                      }
+                      if (TaskContext.getPartitionId() == 0 && !marks.has("running")) {
+                        marks.set("running", true);
+                        Throwable woken = catchThrowable(() -> Thread.sleep(100_000));
+                        marks.set(
+                            "sibling", woken + ", killed " + TaskContext.get().isInterrupted());
+                      }
+                      return rows;
+                    },
+                Encoders.LONG());
+    SparkListener shuffles =
+        new SparkListener() {
+          @Override
+          public void onStageCompleted(SparkListenerStageCompleted event) {
+            if (!marks.has("shuffle")) {
+              marks.set("shuffle", event.stageInfo().shuffleDepId().get());
+            }
+          }
+        };
+    SparkContext context = TestCluster.shared().sparkContext();
+    assertThatCode(() -> context.listenerBus().waitUntilEmpty()).doesNotThrowAnyException();
+    context.addSparkListener(shuffles);
+    try {
+      assertThat(Ranks.run(Collectives.on(unfetchable.toDF()).ranks(2), Communicator::attempt))
+          .containsExactly(1, 1);
+    } finally {
+      context.removeSparkListener(shuffles);
+    }
+    assertThat(marks.await("sibling")).contains("InterruptedException", "killed false");
+  }
+}

@@ -1,0 +1,34 @@
+package io.sparkcollectives.testing;
+
+import io.sparkcollectives.transport.Operation;
+import io.sparkcollectives.transport.Transport;
+import java.util.List;
+
+/** A real transport, of which a test overrides the part that is to go wrong. */
+public class ForwardingTransport implements Transport {
+  private final Transport real;
+
+  public ForwardingTransport(Transport real) {
+    this.real = real;
+  }
+
+  @Override
+  public byte[] card() {
+    return real.card();
+  }
+
+  @Override
+  public void start(List<Operation> transfer) {
+    real.start(transfer);
+  }
+
+  @Override
+  public Progress poll(long maxWaitNanos) {
+    return real.poll(maxWaitNanos);
+  }
+
+  @Override
+  public void abort() {
+    real.abort();
+  }
+}

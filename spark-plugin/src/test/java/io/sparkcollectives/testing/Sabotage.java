@@ -1,0 +1,128 @@
+package io.sparkcollectives.testing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.sparkcollectives.api.Backend;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.transport.Operation;
+import io.sparkcollectives.transport.Transport;
+import io.sparkcollectives.transport.tcp.Cards;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.UnaryOperator;
+import org.apache.commons.lang3.reflect.FieldUtils;
+
+/**
+ * Faults that a rank's own code brings on its transport. The jar has no switches for them, so they
+ * reach in by reflection. Each lasts until the transport is rebuilt.
+ */
+public final class Sabotage {
+  private Sabotage() {}
+
+  /** Follows private fields. */
+  public static Object reach(Object from, String... fields) {
+    try {
+      Object at = from;
+      for (String name : fields) {
+        at = FieldUtils.readField(at, name, true);
+      }
+      return at;
+    } catch (IllegalAccessException e) {
+      throw new AssertionError(e);
+    }
+  }
+
+  private static Object pipelineOf(Communicator comm) {
+    return reach(comm, "rank", "participant", "member", "connection", "pipeline");
+  }
+
+  public static void wrap(Communicator comm, UnaryOperator<Transport> wrapper) {
+    Object pipeline = pipelineOf(comm);
+    try {
+      Transport wrapped = wrapper.apply((Transport) reach(pipeline, "transport"));
+      FieldUtils.writeField(pipeline, "transport", wrapped, true);
+    } catch (IllegalAccessException e) {
+      throw new AssertionError(e);
+    }
+  }
+
+  /** The next call gets an error, once the real transport has begun it. */
+  public static void failNextCall(Communicator comm) {
+    wrap(
+        comm,
+        real ->
+            new ForwardingTransport(real) {
+              @Override
+              public Progress poll(long maxWaitNanos) {
+                super.poll(0);
+                throw new TransportException("an injected link error");
+              }
+            });
+  }
+
+  /** From now on this rank's calls begin, but move no data and report nothing. */
+  public static void swallowCalls(Communicator comm) {
+    wrap(
+        comm,
+        real ->
+            new ForwardingTransport(real) {
+              @Override
+              public void start(List<Operation> transfer) {}
+
+              @Override
+              public Progress poll(long maxWaitNanos) {
+                LockSupport.parkNanos(maxWaitNanos);
+                return new Progress(super.poll(0).finished(), true, 0);
+              }
+            });
+  }
+
+  public static void hangOnAbort(Communicator comm) {
+    wrap(
+        comm,
+        real ->
+            new ForwardingTransport(real) {
+              @Override
+              public void abort() {
+                super.abort();
+                new Semaphore(0).acquireUninterruptibly();
+              }
+            });
+  }
+
+  /**
+   * Runs {@code firstCalls}, then silences the real sockets that they opened from this rank to
+   * {@code peer}, or on NCCL to any rank. They stay open. It must be the lower of the two ranks.
+   */
+  @SuppressWarnings("unchecked")
+  public static AutoCloseable silenceLinkAfter(Communicator comm, int peer, Runnable firstCalls)
+      throws Exception {
+    if (comm.backend() == Backend.NCCL) {
+      return NativeSockets.silenceThoseOpenedBy(firstCalls);
+    }
+    Object mesh = reach(pipelineOf(comm), "transport", "mesh");
+    List<byte[]> cards = new ArrayList<>((List<byte[]>) reach(mesh, "cards"));
+    Relay relay = new Relay(Cards.addressIn(cards.get(peer)));
+    cards.set(peer, Cards.redirected(cards.get(peer), relay.address()));
+    FieldUtils.writeField(mesh, "cards", cards, true);
+    firstCalls.run();
+    relay.goSilentAfter(10_000);
+    return relay;
+  }
+
+  /** Sends a signal to an executor that the test itself has started. */
+  public static void signal(String signal, long pid) {
+    try {
+      Process kill =
+          new ProcessBuilder("sh", "-c", "kill -s \"$0\" \"$1\"", signal, "" + pid).start();
+      assertThat(kill.waitFor(30, TimeUnit.SECONDS)).isTrue();
+    } catch (IOException | InterruptedException e) {
+      throw new AssertionError(e);
+    }
+  }
+}
