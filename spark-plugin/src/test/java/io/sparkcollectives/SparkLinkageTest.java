@@ -55,6 +55,8 @@ class SparkLinkageTest {
             .filter(type -> !Modifier.isAbstract(type.getModifiers()))
             .flatMap(type -> Stream.of(type.getMethods()))
             .filter(method -> Modifier.isAbstract(method.getModifiers()))
+            // Only a trait's own default calls one of these, and Java cannot inherit that default.
+            .filter(method -> !method.getName().contains("$$super$"))
             .toList();
 
     assertThat(missing).isEmpty();

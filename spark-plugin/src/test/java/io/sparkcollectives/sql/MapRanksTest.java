@@ -113,7 +113,7 @@ class MapRanksTest {
                 });
 
     assertThatThrownBy(result::collectAsList)
-        .hasMessageContainingAll("CollectiveTimeoutException", "rank 1");
+        .hasMessageContainingAll("rank 1", "did not arrive within 2.0 s");
   }
 
   @Test
