@@ -8,8 +8,10 @@ import java.io.IOException;
 import java.lang.reflect.Member;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
@@ -33,6 +35,8 @@ class SparkLinkageTest {
           "org\\.apache\\.spark\\..*|scala\\..*|io\\.sparkcollectives\\.(plugin|sql)\\..*");
 
   private record Reference(String owner, String signature) {}
+
+  private final Map<String, List<String>> signatures = new HashMap<>();
 
   @Test
   void everyMemberOfSparkAndScalaThatTheLibraryUsesExists() throws IOException {
@@ -62,8 +66,10 @@ class SparkLinkageTest {
     assertThat(missing).isEmpty();
   }
 
-  private static boolean exists(Reference reference) {
-    return signaturesOf(load(reference.owner), true).anyMatch(reference.signature::equals);
+  private boolean exists(Reference reference) {
+    return signatures
+        .computeIfAbsent(reference.owner, owner -> signaturesOf(load(owner), true).toList())
+        .contains(reference.signature);
   }
 
   private static Stream<String> signaturesOf(Class<?> type, boolean withConstructors) {
@@ -80,7 +86,7 @@ class SparkLinkageTest {
                 .filter(SparkLinkageTest::isVisible)
                 .map(field -> field.getName() + Type.getDescriptor(field.getType())),
             parents.flatMap(parent -> signaturesOf(parent, false)))
-        .flatMap(signatures -> signatures);
+        .flatMap(some -> some);
   }
 
   private static boolean isVisible(Member member) {

@@ -5,7 +5,6 @@ import java.lang.reflect.Method;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 
 /**
  * Reaches the kind of Dataset that has a plan in this JVM. Its class moved to another package in
@@ -23,8 +22,11 @@ final class ClassicDatasets {
     }
   }
 
-  /** Returns the rows of a plan, in the session of {@code sibling}. */
-  static Dataset<Row> ofRows(Dataset<?> sibling, LogicalPlan plan) {
+  /**
+   * Returns the rows of a plan, in the session of {@code sibling}. If this took a {@code
+   * LogicalPlan}, callers would not load on a Connect client, even to refuse it.
+   */
+  static Dataset<Row> ofRows(Dataset<?> sibling, CollectivePlan plan) {
     try {
       return ((Dataset<?>) factoryOf(sibling).invoke(null, sibling.sparkSession(), plan)).toDF();
     } catch (InvocationTargetException | IllegalAccessException e) {

@@ -159,6 +159,16 @@ class PlanTest {
   }
 
   @Test
+  void anotherSessionCanPlanACachedResult() {
+    Dataset<Row> cached = ten.allGather().cache();
+    cached.createOrReplaceGlobalTempView("copies");
+
+    assertThat(explain(spark.newSession().table("global_temp.copies"), "simple"))
+        .contains("InMemoryRelation");
+    cached.unpersist();
+  }
+
+  @Test
   void theStrategyIsAddedToASessionOnce() {
     SparkSession fresh = spark.newSession();
     Collectives.on(fresh.range(1)).allGather();
