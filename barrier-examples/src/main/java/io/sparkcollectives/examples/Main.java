@@ -105,8 +105,9 @@ public final class Main {
             .setAppName("spark-collectives " + command)
             .setIfMissing("spark.master", "local[*]")
             .setIfMissing("spark.ui.showConsoleProgress", "false")
-            // Progress reaches the driver with the executors' heartbeats.
-            .setIfMissing("spark.executor.heartbeatInterval", "1s");
+            // Progress travels with heartbeats. They come ten times as often, so more may fail.
+            .setIfMissing("spark.executor.heartbeatInterval", "1s")
+            .setIfMissing("spark.executor.heartbeat.maxFailures", "600");
     int ranks = options.integer("--ranks", 1).orElse(0);
     if (conf.get("spark.master").equals("local[*]")
         && ranks > Runtime.getRuntime().availableProcessors()) {

@@ -73,10 +73,9 @@ final class HeaderFinder {
   /** A data frame without names is saved with 0, 1, 2 as its header, above its fractions. */
   private boolean namesColumnsByNumber(CsvRow row, CsvRow next) {
     List<String> cells = row.filled();
-    return cells.size() > 1
-        && countsFrom(0, cells)
-        && (row.cell(0).isEmpty() && next.cell(0).equals("0")
-            || next.filled().stream().allMatch(cell -> cell.matches(".*[.,].*")));
+    boolean aboveIndex = row.cell(0).isEmpty() && next.cell(0).equals("0");
+    boolean aboveFractions = next.filled().stream().allMatch(cell -> cell.matches(".*[.,].*"));
+    return cells.size() > 1 && countsFrom(0, cells) && (aboveIndex || aboveFractions);
   }
 
   private void checkThatNoHeaderIsMissed(int data, CsvHints hints) {
