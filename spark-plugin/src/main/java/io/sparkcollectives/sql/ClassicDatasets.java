@@ -2,6 +2,7 @@ package io.sparkcollectives.sql;
 
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
+import java.util.NoSuchElementException;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -35,13 +36,16 @@ final class ClassicDatasets {
   }
 
   private static Method factoryOf(Dataset<?> dataset) {
-    return Stream.of(dataset.getClass().getMethods())
-        .filter(method -> method.getName().equals("ofRows") && method.getParameterCount() == 2)
-        .findAny()
-        .orElseThrow(
-            () ->
-                new UnsupportedOperationException(
-                    "Spark Connect is not supported yet. Start a classic session, with a master in"
-                        + " place of a remote."));
+    try {
+      return Stream.of(dataset.getClass().getMethods())
+          .filter(method -> method.getName().equals("ofRows") && method.getParameterCount() == 2)
+          .findAny()
+          .orElseThrow();
+    } catch (NoSuchElementException | NoClassDefFoundError e) {
+      // A client alone lacks even some of the types that its Dataset's methods name.
+      throw new UnsupportedOperationException(
+          "Spark Connect is not supported yet. Start a classic session, with a master in place of a"
+              + " remote.");
+    }
   }
 }
