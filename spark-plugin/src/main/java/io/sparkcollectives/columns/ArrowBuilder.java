@@ -128,7 +128,7 @@ public final class ArrowBuilder {
   private void addPlain(Object base, long offset, int count) {
     long bytes = (long) count * type.kind().bytes;
     data = withRoom(data, bytes);
-    long to = (long) Platform.BYTE_ARRAY_OFFSET + data.position();
+    long to = (long) Platform.BYTE_ARRAY_OFFSET + data.arrayOffset() + data.position();
     Platform.copyMemory(base, offset, data.array(), to, bytes);
     data.position(data.position() + (int) bytes);
     rows += count;

@@ -93,7 +93,9 @@ public record ArrowColumn(
 
   private byte[] bytes(int from, int to) {
     Objects.checkFromToIndex(from, to, data.limit());
-    return Arrays.copyOfRange(data.array(), from, to);
+    byte[] bytes = new byte[to - from];
+    data.get(from, bytes);
+    return bytes;
   }
 
   private ArrayData array(int from, int to) {
@@ -101,8 +103,8 @@ public record ArrowColumn(
     if (type.kind().isPlain() && nullCount == 0 && to > from) {
       int size = type.kind().bytes;
       Objects.checkFromToIndex((long) from * size, (long) to * size, data.limit());
-      return UnsafeArrayData.fromPrimitiveArray(
-          data.array(), Platform.BYTE_ARRAY_OFFSET + from * size, to - from, size);
+      int offset = Platform.BYTE_ARRAY_OFFSET + data.arrayOffset() + from * size;
+      return UnsafeArrayData.fromPrimitiveArray(data.array(), offset, to - from, size);
     }
     @Nullable Object[] values = new Object[to - from];
     Arrays.setAll(values, i -> get(from + i));

@@ -60,7 +60,7 @@ final class ArrowTransfer {
       return null;
     }
     try (HostMemoryBuffer host = HostMemoryBuffer.allocate(bytes.limit())) {
-      host.setBytes(0, bytes.array(), 0, bytes.limit());
+      host.asByteBuffer().put(0, bytes, 0, bytes.limit());
       DeviceMemoryBuffer device = scope.own(DeviceMemoryBuffer.allocate(bytes.limit()));
       device.copyFromHostBuffer(host);
       return device;

@@ -3,7 +3,6 @@ package io.sparkcollectives.cudf;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
-import ai.rapids.cudf.DeviceMemoryBuffer;
 import ai.rapids.cudf.Table;
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
@@ -16,7 +15,6 @@ import io.sparkcollectives.columns.StoredRows;
 import io.sparkcollectives.memory.NativeBuffer;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 
 /**
  * Shards and collectives as cuDF's columns and tables. No column's data passes through the host.
@@ -81,18 +79,14 @@ public final class Cudf {
           "Cudf.allReduce cannot reduce nulls, and the column has %d. Call replaceNulls first."
               .formatted(column.getNullCount()));
     }
-    long rows = column.getRowCount();
-    try (NativeBuffer buffer = (NativeBuffer) comm.allocate(type, rows)) {
-      if (rows > 0) {
-        // This address is that of the view's first row, wherever in its parent that is.
-        buffer.copyFromCudf(column.getData().getAddress());
-      }
+    // A view's getData adds its offset in bytes, not in rows. A copy has no offset.
+    try (ColumnVector result = Tables.copy(column);
+        NativeBuffer buffer = (NativeBuffer) comm.allocate(type, column.getRowCount())) {
+      long address = buffer.count() == 0 ? 0 : result.getData().getAddress();
+      buffer.copyFromCudf(address);
       comm.allReduce(buffer, op);
-      try (DeviceMemoryBuffer data = DeviceMemoryBuffer.allocate(buffer.bytes())) {
-        buffer.copyToCudf(data.getAddress());
-        data.incRefCount();
-        return new ColumnVector(column.getType(), rows, Optional.of(0L), data, null, null);
-      }
+      buffer.copyToCudf(address);
+      return result.incRefCount();
     }
   }
 

@@ -17,7 +17,6 @@ import io.sparkcollectives.columns.reduce.Moments;
 import io.sparkcollectives.columns.reduce.Operand;
 import io.sparkcollectives.memory.Arena;
 import io.sparkcollectives.memory.NativeBuffer;
-import java.util.Arrays;
 import java.util.EnumMap;
 import java.util.Map;
 import java.util.Optional;
@@ -132,7 +131,7 @@ final class CudfTotals implements DeviceTotals {
   private static double[] download(ColumnVector column) {
     try (HostColumnVector host = column.copyToHost()) {
       double[] values = new double[(int) host.getRowCount()];
-      Arrays.setAll(values, i -> host.getData().getDouble((long) i * Double.BYTES));
+      host.getData().asByteBuffer().asDoubleBuffer().get(values);
       return values;
     }
   }

@@ -43,13 +43,17 @@ final class Tables {
     }
     try (Scope scope = new Scope()) {
       return new Table(
-          columns(tables.get(0)).map(column -> copy(scope, column)).toArray(ColumnVector[]::new));
+          columns(tables.get(0))
+              .map(column -> scope.own(copy(column)))
+              .toArray(ColumnVector[]::new));
     }
   }
 
   /** A vector's own copyToColumnVector only adds a reference; a view's copies. */
-  private static ColumnVector copy(Scope scope, ColumnVector column) {
-    return scope.own(scope.own(column.splitAsViews()[0]).copyToColumnVector());
+  static ColumnVector copy(ColumnView column) {
+    try (ColumnView whole = column.splitAsViews()[0]) {
+      return whole.copyToColumnVector();
+    }
   }
 
   static Stream<ColumnVector> columns(Table table) {

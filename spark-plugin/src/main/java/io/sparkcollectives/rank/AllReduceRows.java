@@ -69,7 +69,7 @@ public final class AllReduceRows implements Serializable {
                       ? reducer.addPartials(rows.get(), rank::checkAlive)
                       : reducer.addRows(rows.get(), rank::checkAlive));
       reducedOnGpu = local.usedDevice();
-      return local.allReduce(rank.communicator(), arena, rank::agreeOnMax);
+      return local.allReduce(rank.communicator(), arena);
     }
   }
 

@@ -1,6 +1,7 @@
 package io.sparkcollectives.columns.reduce;
 
 import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.memory.Arena;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -9,7 +10,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.PrimitiveIterator;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 import java.util.stream.LongStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
@@ -27,20 +27,21 @@ public final class Reducer implements AutoCloseable {
   private final List<Accumulator> accumulators;
   private long rows;
 
-  private Reducer(ReductionPlan plan, int words, Function<Operand, @Nullable DeviceTotals> device) {
+  private Reducer(ReductionPlan plan, int words, @Nullable Function<Operand, DeviceTotals> device) {
+    int share = words / Math.max(1, plan.operands().size());
     this.plan = plan;
     this.accumulators =
         plan.operands().stream()
-            .map(each -> new Accumulator(each, words / plan.operands().size(), device.apply(each)))
+            .map(each -> new Accumulator(each, share, device == null ? null : device.apply(each)))
             .toList();
   }
 
   public static Reducer onHost(ReductionPlan plan) {
-    return new Reducer(plan, HOST_BATCH_WORDS, operand -> null);
+    return new Reducer(plan, HOST_BATCH_WORDS, null);
   }
 
   public static Reducer onDevice(ReductionPlan plan, Function<Operand, DeviceTotals> device) {
-    return new Reducer(plan, DEVICE_BATCH_WORDS, device::apply);
+    return new Reducer(plan, DEVICE_BATCH_WORDS, device);
   }
 
   /** Reduces all of the task's input rows. */
@@ -92,19 +93,22 @@ public final class Reducer implements AutoCloseable {
     return accumulators.stream().anyMatch(Accumulator::usedDevice);
   }
 
-  /**
-   * Returns the result over all ranks, which is the same on each. It recovers in place.
-   *
-   * @param agreeOnMax returns the greatest of each value over all ranks
-   */
-  public InternalRow allReduce(Communicator comm, Arena arena, UnaryOperator<long[]> agreeOnMax) {
-    agreeOnShapes(agreeOnMax);
-    Outcome outcome = comm.withRecovery(() -> exchange(comm, arena));
+  /** Returns the result over all ranks, which is the same on each. It recovers in place. */
+  public InternalRow allReduce(Communicator comm, Arena arena) {
+    Outcome outcome =
+        comm.withRecovery(
+            () -> {
+              agreeOnShapes(comm);
+              return exchange(comm, arena);
+            });
     return plan.result(outcome.rows, outcome.totals);
   }
 
-  /** Afterwards all ranks know each width, and all or none count each element's nulls. */
-  private void agreeOnShapes(UnaryOperator<long[]> agreeOnMax) {
+  /**
+   * Afterwards all ranks know each width, and all or none count each element's nulls. Doing it
+   * again changes nothing.
+   */
+  private void agreeOnShapes(Communicator comm) {
     if (accumulators.isEmpty()) {
       return;
     }
@@ -113,8 +117,9 @@ public final class Reducer implements AutoCloseable {
       each.lengths().asMaxima().forEach(own);
       own.add(each.hasNullElements() ? 1 : 0);
     }
-    PrimitiveIterator.OfLong agreed =
-        Arrays.stream(agreeOnMax.apply(own.build().toArray())).iterator();
+    long[] maxima = own.build().toArray();
+    comm.allReduce(maxima, ReduceOp.MAX);
+    PrimitiveIterator.OfLong agreed = Arrays.stream(maxima).iterator();
     for (Accumulator each : accumulators) {
       each.lengths().addMaxima(agreed);
       Totals totals = each.totals();
