@@ -3,7 +3,6 @@ package io.sparkcollectives.api;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Objects;
-import org.jspecify.annotations.Nullable;
 
 /** A buffer over a range of a primitive array. */
 final class ArrayBuffer implements Buffer {
@@ -13,20 +12,17 @@ final class ArrayBuffer implements Buffer {
   private final int offset;
   private final int count;
   private final ElementType type;
-  private final @Nullable ArrayBuffer parent;
   private volatile boolean closed;
 
   ArrayBuffer(Object array, int length, ElementType type) {
-    this(array, 0, length, type, null);
+    this(array, 0, length, type);
   }
 
-  private ArrayBuffer(
-      Object array, int offset, int count, ElementType type, @Nullable ArrayBuffer parent) {
+  private ArrayBuffer(Object array, int offset, int count, ElementType type) {
     this.array = array;
     this.offset = offset;
     this.count = count;
     this.type = type;
-    this.parent = parent;
   }
 
   /** Wraps an array as the other side of a copy with {@code buffer}, under that buffer's type. */
@@ -77,7 +73,7 @@ final class ArrayBuffer implements Buffer {
   public Buffer slice(long from, long length) {
     checkOpen();
     Objects.checkFromIndexSize(from, length, count);
-    return new ArrayBuffer(array, offset + (int) from, (int) length, type, this);
+    return new ArrayBuffer(array, offset + (int) from, (int) length, type);
   }
 
   @Override
@@ -144,10 +140,8 @@ final class ArrayBuffer implements Buffer {
   }
 
   private void checkOpen() {
-    for (ArrayBuffer view = this; view != null; view = view.parent) {
-      if (view.closed) {
-        throw new IllegalStateException("This buffer is closed.");
-      }
+    if (closed) {
+      throw new IllegalStateException("This buffer is closed.");
     }
   }
 

@@ -11,8 +11,9 @@ import java.nio.ByteBuffer;
  *
  * <p>Copies need equal counts and equal types. A Java array stands for every type of its size and
  * kind: {@code int[]} for {@code INT32} and {@code UINT32}, and {@code short[]} for the bits of
- * {@code FLOAT16} and {@code BFLOAT16}. A copy follows the pending calls that use the buffer, and
- * earlier work on the communicator's stream.
+ * {@code FLOAT16} and {@code BFLOAT16}. A copy to or from an allocated buffer follows the pending
+ * calls that use it, and earlier work on the communicator's stream. A wrapped array is not ordered:
+ * await its {@link Work} first.
  */
 public interface Buffer extends AutoCloseable {
   /** Returns a {@code FLOAT64} buffer that aliases the array. */
@@ -60,8 +61,8 @@ public interface Buffer extends AutoCloseable {
   long address();
 
   /**
-   * Returns a view of {@code count} elements from {@code offset}. It is valid until this buffer is
-   * closed, and need not be closed itself.
+   * Returns a view of {@code count} elements from {@code offset}. It is valid until this buffer's
+   * memory is freed, and need not be closed itself.
    */
   Buffer slice(long offset, long count);
 

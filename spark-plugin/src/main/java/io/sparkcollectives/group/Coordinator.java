@@ -84,7 +84,6 @@ public final class Coordinator {
     Referee referee = live.get(id);
     if (referee != null) {
       referee.end(Verdict.lost(reason), clock.now());
-      retireIfEnded(id, referee);
     } else if (!ended.containsKey(id)) {
       remember(id, new Directive(1, 0, 0, false, null, Verdict.lost(reason), List.of()));
     }

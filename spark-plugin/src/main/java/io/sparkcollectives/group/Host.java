@@ -10,6 +10,11 @@ public interface Host {
   /** Returns whether another attempt could escape an exception that ended the rank. */
   boolean isWorthRetrying(Throwable error, boolean whileLoading);
 
+  /** Returns whether the rank's failure must reach Spark before any other rank's does. */
+  default boolean mustFailFirst() {
+    return false;
+  }
+
   /** Gives up the process, which holds something that cannot be stopped or freed. */
   void condemn(String reason);
 }

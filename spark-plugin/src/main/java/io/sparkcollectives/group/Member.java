@@ -50,6 +50,7 @@ final class Member {
   private long failedAt;
   private @Nullable Verdict failure;
   private volatile boolean awaited;
+  private volatile @Nullable Transfer polled;
 
   /** False while nothing is wrong, which keeps {@link #check} off the lock. */
   private volatile boolean troubled;
@@ -204,6 +205,11 @@ final class Member {
     awaited = value;
   }
 
+  /** Counts as waiting for a transfer, until it has succeeded. */
+  void setPolled(Transfer transfer) {
+    polled = transfer;
+  }
+
   synchronized void setLoading(boolean loading) {
     activity = loading ? Activity.LOADING : Activity.RUNNING;
   }
@@ -274,6 +280,15 @@ final class Member {
     }
   }
 
+  /** Fails without a word to the coordinator, which will learn of it from Spark. */
+  synchronized void withdraw(Throwable error) {
+    if (!isDecided()) {
+      ownError = error;
+      failure = Verdict.lost(error.toString());
+      refresh();
+    }
+  }
+
   synchronized boolean hasFailed() {
     return ownError != null || failure != null;
   }
@@ -331,7 +346,10 @@ final class Member {
   }
 
   private boolean isWatched() {
-    return awaited || charter.limits().asyncErrorHandling();
+    Transfer asked = polled;
+    return awaited
+        || charter.limits().asyncErrorHandling()
+        || (asked != null && !asked.hasSucceeded());
   }
 
   /** Acts on a change of state. */
@@ -426,6 +444,7 @@ final class Member {
     rendezvous = null;
     card = null;
     connecting = null;
+    polled = null;
     fault = ownError == null ? null : fault;
     if (inStep) {
       recorder.restore();

@@ -161,7 +161,9 @@ public final class Participant {
             || member.hasFailed()
             || member.setback() != null
             || member.isAbandoned(transfer);
-    member.setAwaited(!ended);
+    if (!ended) {
+      member.setPolled(transfer);
+    }
     return ended;
   }
 
@@ -312,8 +314,13 @@ public final class Participant {
   }
 
   private void fail(Throwable error, boolean whileLoading) {
-    member.fail(
-        host.isWorthRetrying(error, whileLoading) ? Fault.Kind.LOST : Fault.Kind.FATAL, error);
+    if (host.mustFailFirst()) {
+      member.withdraw(error);
+    } else if (host.isWorthRetrying(error, whileLoading)) {
+      member.fail(Fault.Kind.LOST, error);
+    } else {
+      member.fail(Fault.Kind.FATAL, error);
+    }
   }
 
   /** Returns the first cause of this rank's end, if it has failed. */
@@ -322,12 +329,12 @@ public final class Participant {
   }
 
   /**
-   * Waits until the coordinator knows how the rank ended, and aborts the transport. Both waits have
-   * short deadlines.
+   * Waits until the coordinator knows how the rank ended, aborts the transport, and lets the rank's
+   * own kernels end. All three waits have short deadlines.
    *
    * @return whether the rank's memory is no longer touched, and may be freed
    */
-  public boolean leave() {
+  public boolean leave(BooleanSupplier isDeviceIdle) {
     supervisor.stopInterrupting();
     progress.stop();
     if (!member.isDecided()) {
@@ -339,7 +346,17 @@ public final class Participant {
     awaitUninterruptibly(() -> member.isTransportGone() || member.isAbortOverdue());
     supervisor.check();
     watchdog.forget(supervisor);
-    return member.isTransportGone();
+    if (!member.isTransportGone()) {
+      return false;
+    }
+    // Freeing would wait for a kernel with no deadline.
+    long deadline = watchdog.clock().now() + charter.limits().stopNanos();
+    awaitUninterruptibly(() -> isDeviceIdle.getAsBoolean() || watchdog.clock().now() > deadline);
+    if (!isDeviceIdle.getAsBoolean()) {
+      host.condemn("a kernel of " + charter.id() + " does not end");
+      return false;
+    }
+    return true;
   }
 
   private void awaitUninterruptibly(BooleanSupplier done) {

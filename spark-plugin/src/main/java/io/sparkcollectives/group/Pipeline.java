@@ -59,6 +59,10 @@ final class Pipeline {
         retireOldest();
       }
       return true;
+    } catch (RuntimeException | Error e) {
+      // Another thread must not drive on, past the operation that failed.
+      stop();
+      throw e;
     } finally {
       driving.unlock();
     }

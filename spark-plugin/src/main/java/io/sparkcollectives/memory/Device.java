@@ -1,5 +1,6 @@
 package io.sparkcollectives.memory;
 
+import io.sparkcollectives.api.TransportException;
 import java.util.Optional;
 
 /** Where one rank's buffers live, and the stream on which work on them is ordered. */
@@ -31,6 +32,15 @@ public interface Device extends AutoCloseable {
 
   /** Returns whether all queued work is done. It never waits. */
   boolean isIdle();
+
+  /** Returns whether nothing runs any more, for whatever reason. It never throws. */
+  default boolean hasStopped() {
+    try {
+      return isIdle();
+    } catch (TransportException e) {
+      return true;
+    }
+  }
 
   /** Returns why no later task could use this device in this process, if that is so. */
   Optional<String> lastingDamage();

@@ -43,7 +43,7 @@ public final class HostDevice implements Device, Allocator {
 
   @Override
   public long available() {
-    return CAPACITY - IN_USE.get();
+    return CAPACITY - Runtime.getRuntime().totalMemory() - IN_USE.get();
   }
 
   @Override

@@ -29,7 +29,9 @@ final class Enforcer extends LoggingListener {
       // This is queued before any rank hears the verdict, so Spark never starts a retry.
       failJob(group, verdict.message(), fault == null ? verdict.toException() : revive(fault));
     }
-    super.failed(group, verdict, fault, flightTable);
+    if (!context.isStopped()) {
+      super.failed(group, verdict, fault, flightTable);
+    }
   }
 
   /** Unlike {@code cancelStage}, this gives the job's exception a cause. */

@@ -182,7 +182,7 @@ final class RankTask {
     }
     ended = true;
     try {
-      if (rank == null ? participant.leave() : rank.end()) {
+      if (rank == null ? participant.leave(() -> true) : rank.end()) {
         host.lastingDamage().ifPresent(host::condemn);
         Optional.ofNullable(station).ifPresent(own -> own.device().close());
       }

@@ -43,12 +43,17 @@ final class TaskHost implements Host {
   @Override
   public boolean isWorthRetrying(Throwable error, boolean whileLoading) {
     return context.isInterrupted()
-        || context.fetchFailed().isDefined()
         || ShutdownHookManager.inShutdown()
         || lastingDamage().isPresent()
         || Stream.iterate(error, Objects::nonNull, Throwable::getCause)
             .limit(MAX_CAUSES)
             .anyMatch(cause -> whileLoading && cause instanceof IOException);
+  }
+
+  /** Spark computes lost input again only if the failed fetch is what ends the stage. */
+  @Override
+  public boolean mustFailFirst() {
+    return context.fetchFailed().isDefined();
   }
 
   @Override

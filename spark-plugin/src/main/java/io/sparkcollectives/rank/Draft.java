@@ -15,6 +15,7 @@ import java.util.function.Predicate;
 final class Draft {
   private final Rank rank;
   private final Team team;
+  private final int copy;
   private final Transfer transfer = new Transfer();
   private final Loans loans;
   private final List<Call> collectives = new ArrayList<>(1);
@@ -23,9 +24,10 @@ final class Draft {
   private final List<Operation.Message> receives = new ArrayList<>(0);
   private boolean exchanges;
 
-  Draft(Rank rank, Team team) {
+  Draft(Rank rank, Team team, int copy) {
     this.rank = rank;
     this.team = team;
+    this.copy = copy;
     this.loans = new Loans(rank, transfer);
   }
 
@@ -33,8 +35,17 @@ final class Draft {
     return team;
   }
 
+  boolean isFor(Team other, int otherCopy) {
+    return team.id() == other.id() && copy == otherCopy;
+  }
+
   Arena arena() {
     return rank.arena();
+  }
+
+  /** Returns about how large a result this rank could hold. */
+  long room() {
+    return rank.arena().available() / rank.ranksSharingDevice();
   }
 
   Transfer transfer() {
@@ -69,7 +80,7 @@ final class Draft {
         sends.isEmpty() && receives.isEmpty() ? new ArrayList<>(1) : ownMessages();
     for (int i = 0; i < collectives.size(); i++) {
       Call call = collectives.get(i);
-      transfer.claim(
+      claim(
           Lane.ofTeam(team.id()),
           collectives.size() == 1
               ? call
@@ -77,10 +88,10 @@ final class Draft {
     }
     int self = team.members()[team.rank()];
     for (Operation.Message send : sends) {
-      transfer.claim(new Lane(team.id(), self, team.members()[send.peer()]), callOf("send", send));
+      claim(new Lane(team.id(), self, team.members()[send.peer()]), callOf("send", send));
     }
     for (Operation.Message from : receives) {
-      transfer.claim(new Lane(team.id(), team.members()[from.peer()], self), callOf("recv", from));
+      claim(new Lane(team.id(), team.members()[from.peer()], self), callOf("recv", from));
     }
     if (!sends.isEmpty() || !receives.isEmpty()) {
       operations.add(new Operation.Exchange(team, sends, receives));
@@ -90,6 +101,11 @@ final class Draft {
     if (exchanges) {
       rank.ledger().countExchange(team);
     }
+  }
+
+  /** Equal splits share their lanes, so ranks must also agree on which of them a call is for. */
+  private void claim(Lane lane, Call call) {
+    transfer.claim(lane, copy == 1 ? call : call.with("on equal split " + copy));
   }
 
   private Call callOf(String name, Operation.Message message) {

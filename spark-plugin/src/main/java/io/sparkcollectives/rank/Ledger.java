@@ -6,24 +6,22 @@ import io.sparkcollectives.transport.Team;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Map;
-import java.util.Set;
 
 /** What a rank's earlier calls mean for its later ones. A step that runs again gets it back. */
 final class Ledger {
   private record ArrayWrite(Buffer array, Transfer transfer) {}
 
-  private final Set<Long> splits;
+  private final Map<Long, Integer> splits;
   private final Map<Long, Long> exchangesByTeam;
   private final Deque<ArrayWrite> arrayWrites = new ArrayDeque<>();
 
   Ledger() {
-    this(Set.of(), Map.of());
+    this(Map.of(), Map.of());
   }
 
-  private Ledger(Set<Long> splits, Map<Long, Long> exchangesByTeam) {
-    this.splits = new HashSet<>(splits);
+  private Ledger(Map<Long, Integer> splits, Map<Long, Long> exchangesByTeam) {
+    this.splits = new HashMap<>(splits);
     this.exchangesByTeam = new HashMap<>(exchangesByTeam);
   }
 
@@ -32,9 +30,9 @@ final class Ledger {
     return new Ledger(splits, exchangesByTeam);
   }
 
-  /** Returns false if the same ranks have been split in the same way before. */
-  synchronized boolean addSplit(long signature) {
-    return splits.add(signature);
+  /** Returns how often the same ranks have now been split in the same way. */
+  synchronized int countSplit(long signature) {
+    return splits.merge(signature, 1, Integer::sum);
   }
 
   synchronized int splits() {

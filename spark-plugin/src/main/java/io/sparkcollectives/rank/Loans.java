@@ -83,7 +83,7 @@ final class Loans {
   }
 
   private Span stage(Buffer original, boolean read, boolean written) {
-    // Slicing refuses a closed buffer now, even if it is only written later.
+    // Slicing refuses a closed buffer now, and lets the caller close it before it is written.
     Buffer array = original.slice(0, original.count());
     if (rank.ledger().isBeingWritten(array)) {
       rank.participant().awaitCalls();

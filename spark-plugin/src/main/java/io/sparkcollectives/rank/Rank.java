@@ -13,6 +13,7 @@ import io.sparkcollectives.memory.Ordering;
 import io.sparkcollectives.transport.Operation;
 import io.sparkcollectives.transport.Span;
 import io.sparkcollectives.transport.Team;
+import java.util.Collections;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.function.Supplier;
@@ -37,7 +38,7 @@ public final class Rank implements RankContext {
     this.codec = codec;
     this.arena = new Arena(device, new Waits(device));
     this.everyone = Team.wholeGroup(participant.rank(), hosts.size());
-    this.communicator = new TeamCommunicator(this, everyone);
+    this.communicator = new TeamCommunicator(this, everyone, 1);
   }
 
   @Override
@@ -90,7 +91,7 @@ public final class Rank implements RankContext {
    */
   public boolean end() {
     guard.end();
-    boolean stopped = participant.leave();
+    boolean stopped = participant.leave(arena.device()::hasStopped);
     if (stopped) {
       arena.close();
     }
@@ -147,6 +148,10 @@ public final class Rank implements RankContext {
 
   ObjectCodec codec() {
     return codec;
+  }
+
+  int ranksSharingDevice() {
+    return arena.device().isHost() ? Collections.frequency(hosts, hostOf(everyone.rank())) : 1;
   }
 
   String hostOf(int rank) {

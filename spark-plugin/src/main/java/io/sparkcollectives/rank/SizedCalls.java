@@ -34,8 +34,7 @@ final class SizedCalls {
     Team team = draft.team();
     Span own = draft.loans().read(buffer);
     Headers headers =
-        Headers.allGather(
-            draft, callOf(name, own, Call.ANY), own.count(), draft.arena().available());
+        Headers.allGather(draft, callOf(name, own, Call.ANY), own.count(), draft.room());
     return inSecondPhase(
         draft,
         operations -> {
@@ -56,8 +55,7 @@ final class SizedCalls {
     Arguments.checkRank("root", root, team);
     Span own = draft.loans().read(buffer);
     Headers headers =
-        Headers.allGather(
-            draft, callOf("gather", own, root), own.count(), draft.arena().available());
+        Headers.allGather(draft, callOf("gather", own, root), own.count(), draft.room());
     draft.markAsExchange();
     return inSecondPhase(
         draft,

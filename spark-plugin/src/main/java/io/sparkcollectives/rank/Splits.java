@@ -1,5 +1,6 @@
 package io.sparkcollectives.rank;
 
+import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.group.Call;
 import io.sparkcollectives.transport.Hashing;
 import io.sparkcollectives.transport.Operation;
@@ -17,7 +18,7 @@ final class Splits {
 
   private Splits() {}
 
-  static Supplier<Optional<Team>> plan(Rank rank, Draft draft, int color, int key) {
+  static Supplier<Optional<Communicator>> plan(Rank rank, Draft draft, int color, int key) {
     Team parent = draft.team();
     Headers headers = Headers.allGather(draft, Call.named("split"), Math.max(color, -1), key);
     return SizedCalls.inSecondPhase(
@@ -27,8 +28,9 @@ final class Splits {
           long[] keys = headers.column(1);
           long signature = Hashing.of(parent.id(), Hashing.of(colors), Hashing.of(keys));
           Team child = color < 0 ? null : teamOf(parent, signature, colors, keys);
-          // Splitting alike in a loop gives the same team again, and uses up nothing.
-          if (rank.ledger().addSplit(signature)) {
+          // Splitting alike in a loop gives another communicator over the same connections.
+          int copy = rank.ledger().countSplit(signature);
+          if (copy == 1) {
             if (rank.ledger().splits() > MAX_SPLITS) {
               throw new IllegalStateException(
                   "A rank can make %d different splits. Keep and reuse them."
@@ -38,7 +40,7 @@ final class Splits {
             rank.participant().remember(split);
             operations.add(split);
           }
-          return Optional.ofNullable(child);
+          return Optional.ofNullable(child).map(team -> new TeamCommunicator(rank, team, copy));
         });
   }
 

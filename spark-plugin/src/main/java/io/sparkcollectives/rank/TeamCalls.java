@@ -19,12 +19,15 @@ import org.jspecify.annotations.Nullable;
 final class TeamCalls implements AsyncCommunicator {
   private final Rank rank;
   private final Team team;
+  private final int copy;
   private final Communicator communicator;
   private final Consumer<Transfer> launcher;
 
-  TeamCalls(Rank rank, Team team, Communicator communicator, Consumer<Transfer> launcher) {
+  TeamCalls(
+      Rank rank, Team team, int copy, Communicator communicator, Consumer<Transfer> launcher) {
     this.rank = rank;
     this.team = team;
+    this.copy = copy;
     this.communicator = communicator;
     this.launcher = launcher;
   }
@@ -53,7 +56,7 @@ final class TeamCalls implements AsyncCommunicator {
                       return () -> null;
                     });
               }
-              if (group.team().id() != team.id()) {
+              if (!group.isFor(team, copy)) {
                 throw new IllegalStateException(
                     "A group takes only the calls of the communicator on which it was opened.");
               }
@@ -69,7 +72,7 @@ final class TeamCalls implements AsyncCommunicator {
           "This communicator was split off in a run of a withRecovery step that failed. Use the one"
               + " from the run that succeeded.");
     }
-    Draft draft = new Draft(rank, team);
+    Draft draft = new Draft(rank, team, copy);
     Supplier<T> result;
     try {
       result = plan.apply(draft);

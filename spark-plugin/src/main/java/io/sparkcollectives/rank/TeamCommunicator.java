@@ -22,11 +22,12 @@ final class TeamCommunicator implements Communicator {
   private final TeamCalls blocking;
   private final TeamCalls async;
 
-  TeamCommunicator(Rank rank, Team team) {
+  /** Takes which of the communicators over this team it is, from 1. */
+  TeamCommunicator(Rank rank, Team team, int copy) {
     this.rank = rank;
     this.team = team;
-    this.blocking = new TeamCalls(rank, team, this, rank.participant()::run);
-    this.async = new TeamCalls(rank, team, this, rank.participant()::start);
+    this.blocking = new TeamCalls(rank, team, copy, this, rank.participant()::run);
+    this.async = new TeamCalls(rank, team, copy, this, rank.participant()::start);
   }
 
   @Override
@@ -163,7 +164,6 @@ final class TeamCommunicator implements Communicator {
     return blocking
         .alone("split", draft -> Splits.plan(rank, draft, color, key))
         .await()
-        .map(child -> new TeamCommunicator(rank, child))
         .orElse(null);
   }
 

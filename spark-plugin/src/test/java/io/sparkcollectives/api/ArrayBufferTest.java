@@ -54,8 +54,7 @@ class ArrayBufferTest {
     assertThatThrownBy(buffer::toLongArray).hasMessageContaining("double[], not long[]");
     assertThatThrownBy(() -> buffer.copyTo(new double[3]))
         .hasMessageContaining("2 FLOAT64 to 3 FLOAT64");
-    Buffer view = buffer.slice(0, 1);
     buffer.close();
-    assertThatThrownBy(view::toDoubleArray).hasMessage("This buffer is closed.");
+    assertThatThrownBy(buffer::toDoubleArray).hasMessage("This buffer is closed.");
   }
 }

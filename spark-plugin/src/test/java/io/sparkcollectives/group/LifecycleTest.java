@@ -24,12 +24,13 @@ import io.sparkcollectives.transport.tcp.TcpTransport;
 import java.io.File;
 import java.net.InetAddress;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
@@ -78,33 +79,58 @@ class LifecycleTest {
         .hasMessageContainingAll("connect", "out of memory");
   }
 
+  private final Coordinator coordinator =
+      new Coordinator(new Ticks(System::nanoTime), new LoggingListener());
+
+  private static List<Member> threeMembers() {
+    Charter charter = new Charter(new GroupId(1, 0), 3, LIMITS);
+    Transport.Factory transports = (rank, size) -> neverConnecting(rank, size, () -> {});
+    Ticks clock = new Ticks(System::nanoTime);
+    return IntStream.range(0, 3)
+        .mapToObj(
+            rank ->
+                new Member(
+                    charter,
+                    rank,
+                    new Identity("" + rank, "host"),
+                    transports,
+                    clock,
+                    Runnable::run,
+                    () -> {}))
+        .toList();
+  }
+
+  private void beat(Member member) {
+    member.obey(coordinator.hear(member.report()));
+  }
+
+  @Test
+  void noSurvivorAbortsUntilAllHaveHalted() {
+    List<Member> members = threeMembers();
+    members.forEach(member -> member.open(true));
+    members.forEach(this::beat);
+    coordinator.executorLost("2", "it exited");
+    IntStream.range(0, 3).forEach(again -> beat(members.get(0)));
+    assertThat(members.get(0).isBroken()).isTrue();
+    assertThat(members.get(0).isTransportGone()).isFalse();
+
+    Stream.of(1, 1, 0).map(members::get).forEach(this::beat);
+    assertThat(members.subList(0, 2)).allMatch(Member::isTransportGone);
+    assertThat(members.get(0).error())
+        .hasMessageStartingWith("rank 2 (executor 2 on host) was lost");
+  }
+
   @Test
   void aRankThatHasTheCardsButNeverJoinsIsNamed() {
-    Coordinator coordinator = new Coordinator(new Ticks(System::nanoTime), new LoggingListener());
-    Charter charter = new Charter(new GroupId(1, 0), 3, LIMITS);
-    Ticks clock = new Ticks(System::nanoTime);
-    List<Member> members = new ArrayList<>();
-    List<byte[]> cards = new ArrayList<>();
-    for (int rank = 0; rank < 3; rank++) {
-      Transport.Factory transports = (number, size) -> neverConnecting(number, size, () -> {});
-      members.add(
-          new Member(
-              charter,
-              rank,
-              new Identity("" + rank, "host"),
-              transports,
-              clock,
-              Runnable::run,
-              () -> {}));
-      cards.add(members.get(rank).open(false));
-    }
+    List<Member> members = threeMembers();
+    List<byte[]> cards = members.stream().map(member -> member.open(false)).toList();
     members.subList(0, 2).forEach(member -> member.connect(cards));
     Marks.awaitTrue(
         "all transports to be freed",
         () -> {
           coordinator.tick();
           members.forEach(member -> member.advance(0));
-          members.forEach(member -> member.obey(coordinator.hear(member.report())));
+          members.forEach(this::beat);
           return members.stream().allMatch(Member::isTransportGone);
         });
     assertThat(members.get(0).error())

@@ -10,6 +10,7 @@ import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.testing.Ranks;
 import java.io.Serializable;
+import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -177,5 +178,18 @@ class MismatchTest {
         comm ->
             catchThrowable(() -> comm.allReduce(new int[1 + comm.rank()], ReduceOp.SUM)) != null,
         "rank 0 passed 1 elements, rank 1 passed 2");
+  }
+
+  @Test
+  void callsOnTwoEqualSplitsAreNeverCrossed() {
+    assertMismatch(
+        2,
+        comm -> {
+          List<Communicator> twins = List.of(comm.split(0, 0), comm.split(0, 0));
+          twins.get(comm.rank()).async().allReduce(new int[1], ReduceOp.SUM);
+          twins.get(1 - comm.rank()).async().allReduce(new int[1], ReduceOp.SUM);
+          return true;
+        },
+        "rank 1 called allReduce(1 INT32, SUM, on equal split 2)");
   }
 }

@@ -83,8 +83,11 @@ class WaitingModesTest {
                     2,
                     settings,
                     comm -> {
+                      Work<Void> done = comm.async().barrier();
+                      done.await();
                       Sabotage.swallowCalls(comm);
-                      Marks.awaitTrue("the deadline", comm.async().barrier()::isDone);
+                      Work<Void> stuck = comm.async().barrier();
+                      Marks.awaitTrue("the deadline", () -> stuck.isDone() & done.isDone());
                       return 0;
                     }))
         .isInstanceOf(CollectiveTimeoutException.class);

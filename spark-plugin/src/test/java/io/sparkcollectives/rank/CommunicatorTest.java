@@ -118,7 +118,9 @@ class CommunicatorTest {
             gathered.add(comm.async().allGather(buffer));
           }
           comm.async().allReduce(array, ReduceOp.SUM);
-          Work<Void> last = comm.async().allReduce(array, ReduceOp.SUM);
+          Buffer wrapped = Buffer.wrap(array);
+          Work<Void> last = comm.async().allReduce(wrapped, ReduceOp.SUM);
+          wrapped.close();
           buffer.close();
           Marks.awaitTrue("work that nobody awaits", last::isDone);
           assertThat(array).containsExactly(4);

@@ -120,6 +120,10 @@ final class NcclHandles {
     ncclGroupStart();
     byTeam.values().forEach(handle -> ncclCommAbort(handle));
     ncclGroupEnd();
+    Pointer unadopted = awaitedChild == null ? null : newHandle.get(0);
+    if (unadopted != null && !unadopted.isNull()) {
+      ncclCommAbort(new ncclComm(unadopted));
+    }
     newHandle.close();
     config.close();
   }

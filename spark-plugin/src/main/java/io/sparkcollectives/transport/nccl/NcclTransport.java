@@ -1,5 +1,6 @@
 package io.sparkcollectives.transport.nccl;
 
+import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.memory.cuda.CudaDevice;
 import io.sparkcollectives.memory.cuda.CudaEvent;
 import io.sparkcollectives.transport.Operation;
@@ -139,11 +140,23 @@ public final class NcclTransport implements Transport {
         return;
       }
       released = true;
-      // Copies that were queued behind the aborted kernels still touch their buffers.
-      while (device.lastingDamage().isEmpty() && !device.isIdle()) {
+      awaitLastLaunch();
+      allEvents.forEach(CudaEvent::close);
+    }
+  }
+
+  /** Copies that were queued behind the aborted kernels still touch their buffers. */
+  private void awaitLastLaunch() {
+    try {
+      device.select();
+      if (issuing != null) {
+        issuing.ended().record(device.nativeStream());
+      }
+      while (!onStream.isEmpty() && !onStream.getLast().ended().isReached()) {
         LockSupport.parkNanos(NAP_NANOS);
       }
-      allEvents.forEach(CudaEvent::close);
+    } catch (TransportException e) {
+      // Only a sticky error fails these calls, and after one nothing runs any more.
     }
   }
 }

@@ -1,0 +1,152 @@
+package io.sparkcollectives.examples.kmeans;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.CollectiveMismatchException;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.testing.Marks;
+import io.sparkcollectives.testing.Ranks;
+import io.sparkcollectives.testing.Sabotage;
+import io.sparkcollectives.testing.TestCluster;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.TreeMap;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.Assertions;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/**
+ * Runs k-means on the digits with one random fault a job, and prints how long each kind took to
+ * detect and to get over. The times are reported, not asserted.
+ */
+@Tag("soak")
+@Tag("contract")
+class FaultSoakTest {
+  private static final int FAULTS = Integer.getInteger("test.faults", 200);
+  private static final int RANKS = 3;
+  private static final int EXECUTORS = RANKS + 1;
+  private static final int ROUNDS = 14;
+
+  /** From scikit-learn, started from rows 0 to 9. */
+  private static final double COST = 1167859.3840066;
+
+  /** Out of 20 faults. A lost executor takes the longest to replace. */
+  private static final Map<InjectedFault.Kind, Integer> SHARES =
+      new EnumMap<>(
+          Map.of(
+              InjectedFault.Kind.EXCEPTION, 4,
+              InjectedFault.Kind.MISMATCH, 4,
+              InjectedFault.Kind.LINK_ERROR, 5,
+              InjectedFault.Kind.SILENT_LINK, 4,
+              InjectedFault.Kind.KILLED_EXECUTOR, 2,
+              InjectedFault.Kind.PAUSED_EXECUTOR, 1));
+
+  private final Map<String, List<Long>> millis = new TreeMap<>();
+
+  @Test
+  void noFaultHangsOrChangesTheCost(@TempDir Path directory) throws Exception {
+    SparkSession spark =
+        TestCluster.start(
+            EXECUTORS,
+            Map.of(
+                "spark.collectives.stallTimeout", "2s", "spark.deploy.maxExecutorRetries", "-1"));
+    double[][] digits = digits();
+    Random random = new Random(20);
+    List<InjectedFault.Kind> kinds = new ArrayList<>();
+    while (kinds.size() < FAULTS) {
+      SHARES.forEach((kind, share) -> kinds.addAll(Collections.nCopies(share, kind)));
+    }
+    Collections.shuffle(kinds, random);
+    try {
+      for (int job = 0; job < FAULTS; job++) {
+        Marks marks = new Marks(Files.createDirectory(directory.resolve("job-" + job)));
+        InjectedFault fault =
+            new InjectedFault(kinds.get(job), random.nextInt(RANKS), random.nextInt(ROUNDS), marks);
+        TestCluster.awaitExecutors(spark, EXECUTORS);
+        Assertions.assertTimeoutPreemptively(
+            Duration.ofMinutes(2), () -> check(spark, digits, fault), fault::toString);
+      }
+    } finally {
+      spark.stop();
+      millis.forEach(FaultSoakTest::print);
+    }
+  }
+
+  private void check(SparkSession spark, double[][] digits, InjectedFault fault) {
+    Supplier<List<Double>> job =
+        () -> Ranks.run(spark, RANKS, comm -> cost(fault.around(comm), digits));
+    switch (fault.kind()) {
+      case EXCEPTION -> assertThatThrownBy(job::get).cause().hasMessage("an injected exception");
+      case MISMATCH ->
+          assertThatThrownBy(job::get).hasCauseInstanceOf(CollectiveMismatchException.class);
+      default ->
+          assertThat(job.get()).hasSize(RANKS).allMatch(cost -> Math.abs(cost - COST) < 1e-5);
+    }
+    if (fault.kind() == InjectedFault.Kind.PAUSED_EXECUTOR) {
+      long pid = Long.parseLong(fault.marks().await("paused"));
+      Sabotage.signal("CONT", pid);
+      Marks.awaitTrue("the paused executor's end", () -> ProcessHandle.of(pid).isEmpty());
+    } else if (fault.kind().compareTo(InjectedFault.Kind.MISMATCH) <= 0) {
+      // The job fails before its ranks have heard.
+      IntStream.range(0, RANKS).forEach(rank -> fault.marks().await("stopped-" + rank));
+    }
+    for (String event : List.of("stopped", "resumed")) {
+      fault
+          .millisUntil(event, RANKS)
+          .ifPresent(
+              time ->
+                  millis
+                      .computeIfAbsent(fault.kind() + " " + event, k -> new ArrayList<>())
+                      .add(time));
+    }
+  }
+
+  private static double cost(Communicator comm, double[][] digits) {
+    double[] own =
+        IntStream.range(0, digits.length)
+            .filter(row -> row % comm.size() == comm.rank())
+            .mapToObj(row -> digits[row])
+            .flatMapToDouble(Arrays::stream)
+            .toArray();
+    Buffer rows = comm.allocate(ElementType.FLOAT64, own.length);
+    rows.copyFrom(own);
+    return KMeans.fit(comm, rows, Arrays.copyOf(digits, 10), 100, round -> {}).cost();
+  }
+
+  private static double[][] digits() throws IOException {
+    try (InputStream csv =
+        KMeans.class.getResourceAsStream("/io/sparkcollectives/examples/input/digits.csv")) {
+      return new String(csv.readAllBytes(), StandardCharsets.UTF_8)
+          .lines()
+          .skip(1)
+          .map(line -> Stream.of(line.split(",")).mapToDouble(Double::parseDouble).toArray())
+          .toArray(double[][]::new);
+    }
+  }
+
+  private static void print(String event, List<Long> times) {
+    Collections.sort(times);
+    System.out.printf(
+        "%-24s %3d times, median %5d ms, longest %5d ms%n",
+        event, times.size(), times.get(times.size() / 2), times.get(times.size() - 1));
+  }
+}

@@ -1,0 +1,83 @@
+package io.sparkcollectives.examples.kmeans;
+
+import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.testing.Marks;
+import io.sparkcollectives.testing.Sabotage;
+import java.io.Serializable;
+import java.lang.reflect.InvocationHandler;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
+import java.util.OptionalLong;
+import java.util.stream.IntStream;
+
+/** One fault in one round of k-means, and the times at which each rank met its effects. */
+record InjectedFault(Kind kind, int rank, int round, Marks marks) implements Serializable {
+  enum Kind {
+    EXCEPTION,
+    MISMATCH,
+    LINK_ERROR,
+    SILENT_LINK,
+    KILLED_EXECUTOR,
+    PAUSED_EXECUTOR
+  }
+
+  /** Returns a communicator that behaves as the real one does, but for the fault. */
+  Communicator around(Communicator comm) {
+    int[] rounds = {0};
+    InvocationHandler handler =
+        (proxy, method, arguments) -> {
+          boolean isAllReduce = method.getName().equals("allReduce");
+          if (isAllReduce && rounds[0]++ == round && comm.rank() == rank && !marks.has("struck")) {
+            note("struck");
+            strike(comm, arguments);
+          }
+          try {
+            Object result = method.invoke(comm, arguments);
+            if (method.getName().equals("withRecovery") && comm.attempt() + comm.recoveries() > 0) {
+              note("resumed-" + comm.rank());
+            }
+            return result;
+          } catch (InvocationTargetException e) {
+            note("stopped-" + comm.rank());
+            throw e.getCause();
+          }
+        };
+    return (Communicator)
+        Proxy.newProxyInstance(
+            getClass().getClassLoader(), new Class<?>[] {Communicator.class}, handler);
+  }
+
+  private void strike(Communicator comm, Object[] arguments) {
+    long pid = ProcessHandle.current().pid();
+    switch (kind) {
+      case EXCEPTION -> throw new IllegalStateException("an injected exception");
+      case MISMATCH -> arguments[0] = ((Buffer) arguments[0]).slice(0, 5);
+      case LINK_ERROR -> Sabotage.failNextCall(comm);
+      case SILENT_LINK -> Sabotage.swallowCalls(comm);
+      case KILLED_EXECUTOR -> Sabotage.signal("KILL", pid);
+      case PAUSED_EXECUTOR -> {
+        marks.set("paused", pid);
+        Sabotage.signal("STOP", pid);
+      }
+    }
+  }
+
+  private void note(String event) {
+    if (marks.has("struck") != event.equals("struck") && !marks.has(event)) {
+      marks.set(event, System.currentTimeMillis());
+    }
+  }
+
+  /** Returns the milliseconds from the fault until the last rank met an event, if any did. */
+  OptionalLong millisUntil(String event, int ranks) {
+    long struck = Long.parseLong(marks.await("struck"));
+    return IntStream.range(0, ranks)
+        // A paused rank meets nothing until it is woken.
+        .filter(other -> other != rank || kind != Kind.PAUSED_EXECUTOR || event.equals("resumed"))
+        .mapToObj(other -> event + "-" + other)
+        .filter(marks::has)
+        .mapToLong(name -> Long.parseLong(marks.await(name)) - struck)
+        .max();
+  }
+}
