@@ -129,6 +129,15 @@ class PackageOrderTest {
   @Test
   void onlyTheSqlPackageKnowsQueryPlans() {
     onlyTheseMayImport("org.apache.spark.sql.catalyst.plans..", "sql");
-    onlyTheseMayImport("org.apache.spark.sql.execution..", "sql");
+    onlyTheseMayImport("org.apache.spark.sql.execution..", "sql", "bridge");
+    // Spark keeps its writer of Arrow columns there.
+    noClasses()
+        .that()
+        .resideInAnyPackage(packages("bridge"))
+        .should()
+        .dependOnClassesThat(
+            resideInAPackage("org.apache.spark.sql.execution..")
+                .and(not(resideInAPackage("org.apache.spark.sql.execution.arrow"))))
+        .check(LIBRARY);
   }
 }

@@ -59,15 +59,27 @@ public final class Arena implements AutoCloseable {
               .formatted(MAX_BYTES / type.bytes(), type, count));
     }
     checkOpen();
-    Block block = new Block(pool, count * type.bytes());
-    synchronized (this) {
-      if (closed) {
-        block.close();
-      }
-      checkOpen();
-      generationOfOpen.put(block, generation);
+    return new NativeBuffer(
+        this, track(Block.from(pool, count * type.bytes()), false), onHost, type, count);
+  }
+
+  /**
+   * Returns another process's memory, which is mapped here, as bytes. No failed step closes it.
+   *
+   * @param unmap runs once the buffer or the arena is closed, and no call uses the memory
+   */
+  public NativeBuffer adopt(long address, long bytes, boolean onHost, Runnable unmap) {
+    return new NativeBuffer(
+        this, track(new Block(address, unmap), true), onHost, ElementType.UINT8, bytes);
+  }
+
+  private synchronized Block track(Block block, boolean kept) {
+    if (closed) {
+      block.close();
     }
-    return new NativeBuffer(this, block, onHost, type, count);
+    checkOpen();
+    generationOfOpen.put(block, kept ? KEPT : generation);
+    return block;
   }
 
   private synchronized void checkOpen() {

@@ -5,17 +5,21 @@ package io.sparkcollectives.memory;
  * call has let go of it.
  */
 final class Block {
-  private final Pool pool;
-  private final long capacity;
   private final long address;
+  private final Runnable recycle;
   private int borrowers;
   private int pendingCalls;
   private boolean closed;
 
-  Block(Pool pool, long bytes) {
-    this.pool = pool;
-    this.capacity = Pool.capacityFor(bytes);
-    this.address = pool.take(capacity);
+  Block(long address, Runnable recycle) {
+    this.address = address;
+    this.recycle = recycle;
+  }
+
+  static Block from(Pool pool, long bytes) {
+    long capacity = Pool.capacityFor(bytes);
+    long address = pool.take(capacity);
+    return new Block(address, () -> pool.give(address, capacity));
   }
 
   long address() {
@@ -55,7 +59,7 @@ final class Block {
 
   private void recycleIfUnused() {
     if (closed && borrowers == 0) {
-      pool.give(address, capacity);
+      recycle.run();
     }
   }
 }

@@ -5,6 +5,7 @@ import java.lang.invoke.MethodHandles;
 import java.lang.reflect.Field;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.MappedByteBuffer;
 
 /**
  * Raw memory outside the heap. Java 17 has no other way past 2 GiB than {@code sun.misc.Unsafe},
@@ -15,6 +16,8 @@ public final class HostMemory {
   private static final MethodHandle FREE;
   private static final MethodHandle FILL;
   private static final MethodHandle COPY;
+  private static final MethodHandle UNMAP;
+  private static final MethodHandle GET_LONG;
   private static final MethodHandle PUT_LONG;
   private static final MethodHandle PUT_INT;
   private static final long ADDRESS_FIELD;
@@ -33,6 +36,8 @@ public final class HostMemory {
       FREE = bind(unsafe, "freeMemory", long.class);
       FILL = bind(unsafe, "setMemory", long.class, long.class, byte.class);
       COPY = bind(unsafe, "copyMemory", long.class, long.class, long.class);
+      UNMAP = bind(unsafe, "invokeCleaner", ByteBuffer.class);
+      GET_LONG = bind(unsafe, "getLong", Object.class, long.class);
       PUT_LONG = bind(unsafe, "putLong", Object.class, long.class, long.class);
       PUT_INT = bind(unsafe, "putInt", Object.class, long.class, int.class);
       MethodHandle offsetOf = bind(unsafe, "objectFieldOffset", Field.class);
@@ -87,6 +92,23 @@ public final class HostMemory {
       for (long done = 0; done < bytes; done += STRIDE) {
         COPY.invokeExact(from + done, to + done, Math.min(STRIDE, bytes - done));
       }
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  public static long addressOf(MappedByteBuffer mapping) {
+    try {
+      return (long) GET_LONG.invokeExact((Object) mapping, ADDRESS_FIELD);
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  /** Ends a mapping now, and not when the collector finds it. */
+  public static void unmap(MappedByteBuffer mapping) {
+    try {
+      UNMAP.invokeExact((ByteBuffer) mapping);
     } catch (Throwable e) {
       throw new IllegalStateException(e);
     }

@@ -35,12 +35,13 @@ public final class NativeBuffer implements Buffer {
   private NativeBuffer(
       NativeBuffer parent, ElementType type, long offset, long count, boolean readOnly) {
     parent.checkOpen();
-    Objects.checkFromIndexSize(offset, count, parent.count);
+    long bytes = Math.multiplyExact(count, type.bytes());
+    Objects.checkFromIndexSize(offset, bytes / parent.type.bytes(), parent.count);
     this.arena = parent.arena;
     this.block = parent.block;
     this.onHost = parent.onHost;
     this.type = type;
-    this.address = parent.address + offset * type.bytes();
+    this.address = parent.address + offset * parent.type.bytes();
     this.count = count;
     this.readOnly = readOnly;
     this.parent = parent;
@@ -89,6 +90,14 @@ public final class NativeBuffer implements Buffer {
       throw new IllegalArgumentException("Cannot view " + this + " as " + other + ".");
     }
     return new NativeBuffer(this, other, 0, count, readOnly);
+  }
+
+  /** Returns a view of this buffer of bytes: {@code length} elements from a byte's offset. */
+  public NativeBuffer elementsAt(long offset, ElementType other, long length) {
+    if (type.bytes() != 1) {
+      throw new IllegalArgumentException("Cannot view " + this + " as " + other + ".");
+    }
+    return new NativeBuffer(this, other, offset, length, readOnly);
   }
 
   @Override

@@ -1,6 +1,7 @@
 package io.sparkcollectives.plugin;
 
 import io.sparkcollectives.group.Host;
+import io.sparkcollectives.group.RankLostException;
 import io.sparkcollectives.memory.Device;
 import java.io.IOException;
 import java.util.Objects;
@@ -47,7 +48,10 @@ final class TaskHost implements Host {
         || lastingDamage().isPresent()
         || Stream.iterate(error, Objects::nonNull, Throwable::getCause)
             .limit(MAX_CAUSES)
-            .anyMatch(cause -> whileLoading && cause instanceof IOException);
+            .anyMatch(
+                cause ->
+                    cause instanceof RankLostException
+                        || (whileLoading && cause instanceof IOException));
   }
 
   /** Spark computes lost input again only if the failed fetch is what ends the stage. */

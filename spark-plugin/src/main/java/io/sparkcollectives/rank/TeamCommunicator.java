@@ -30,6 +30,10 @@ final class TeamCommunicator implements Communicator {
     this.async = new TeamCalls(rank, team, copy, this, rank.participant()::start);
   }
 
+  Rank owner() {
+    return rank;
+  }
+
   @Override
   public int rank() {
     return team.rank();

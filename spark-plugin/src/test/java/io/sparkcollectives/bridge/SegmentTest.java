@@ -1,0 +1,47 @@
+package io.sparkcollectives.bridge;
+
+import static io.sparkcollectives.api.ElementType.INT32;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.sparkcollectives.LocalGroup;
+import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.memory.Arena;
+import io.sparkcollectives.rank.RankHandle;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class SegmentTest {
+  private static final int COUNT = 300_000;
+
+  /** The longer file is sparse. Its last elements lie across the seam of two mappings. */
+  @ParameterizedTest
+  @ValueSource(longs = {2 << 20, StagedBuffer.WINDOW_BYTES + 4096})
+  void callsAndCopiesReachAMappedFile(long bytes, @TempDir Path directory) {
+    LocalGroup.run(
+        2,
+        comm -> {
+          Arena arena = new RankHandle(comm).context().arena();
+          Path file = Files.createFile(directory.resolve("rank-" + comm.rank()));
+          long offset = bytes - COUNT * Integer.BYTES;
+          Segment segment = Segment.onHost(arena, file, bytes);
+          Buffer view = segment.view(offset, INT32, COUNT);
+
+          view.copyFrom(IntStream.range(0, COUNT).toArray());
+          comm.allReduce(view, ReduceOp.SUM);
+
+          assertThat(Segment.onHost(arena, file, bytes).view(offset, INT32, COUNT).toIntArray())
+              .isEqualTo(IntStream.range(0, COUNT).map(i -> 2 * i).toArray());
+          assertThatThrownBy(() -> segment.view(offset, INT32, COUNT + 1))
+              .isInstanceOf(IndexOutOfBoundsException.class);
+          segment.close();
+          assertThatThrownBy(view::toIntArray).hasMessageContaining("This buffer is closed");
+          return true;
+        });
+  }
+}
