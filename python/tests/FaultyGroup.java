@@ -1,0 +1,49 @@
+import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.bridge.LocalRanks;
+import io.sparkcollectives.plugin.Settings;
+import io.sparkcollectives.plugin.SparkCodec;
+import io.sparkcollectives.rank.ThreadedGroup;
+import io.sparkcollectives.transport.Transport;
+import io.sparkcollectives.transport.tcp.TcpTransport;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Proxy;
+import java.net.InetAddress;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Two ranks for Python, of which rank 1's first few transports fail at their seventh transfer. */
+public final class FaultyGroup {
+  public static void main(String[] arguments) {
+    AtomicInteger faults = new AtomicInteger(Integer.parseInt(arguments[0]));
+    Transport.Factory transports =
+        (rank, size) -> {
+          Transport real = new TcpTransport(InetAddress.getLoopbackAddress(), rank, size);
+          return rank == 1 && faults.getAndDecrement() > 0 ? failing(real) : real;
+        };
+    ThreadedGroup group =
+        new ThreadedGroup(
+            2,
+            Settings.read(Map.of(), Map.of()).limits(),
+            transports,
+            SparkCodec.java(FaultyGroup.class.getClassLoader()));
+    LocalRanks.serve(group::run);
+  }
+
+  private static Transport failing(Transport real) {
+    AtomicInteger transfers = new AtomicInteger();
+    return (Transport)
+        Proxy.newProxyInstance(
+            Transport.class.getClassLoader(),
+            new Class<?>[] {Transport.class},
+            (proxy, method, arguments) -> {
+              if (method.getName().equals("start") && transfers.incrementAndGet() >= 7) {
+                throw new TransportException("The cable is cut.");
+              }
+              try {
+                return method.invoke(real, arguments);
+              } catch (InvocationTargetException e) {
+                throw e.getCause();
+              }
+            });
+  }
+}

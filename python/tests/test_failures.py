@@ -1,0 +1,123 @@
+"""A rank that raises, dies, lags or is cancelled, and what is left of the workers afterwards."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+import time
+
+import numpy as np
+import pytest
+
+from spark_collectives import (
+    CollectiveMismatchException,
+    CollectiveTimeoutException,
+    PythonRankException,
+    collective_errors,
+)
+from support import BACKEND, Library, await_all_gone, executor_pid, sign_in, values_of, wait_until
+
+ON_DEVICE = Library("cupy" if BACKEND == "nccl" else "numpy")
+
+
+def test_an_exception_is_the_cause_and_no_worker_stays(ranks, size, tmp_path):
+    def mean_of(values):
+        return sum(values) / len(values)
+
+    def task(comm, shard):
+        sign_in(tmp_path)
+        sign_in(tmp_path, subprocess.Popen(["sleep", "600"]).pid)
+        comm.barrier()
+        if comm.rank == 0:
+            comm.all_reduce(ON_DEVICE.array(np.ones(1_000_000)))
+        elif comm.rank == 1:
+            mean_of(shard.to_numpy("id").tolist())
+        time.sleep(600)
+
+    with pytest.raises(PythonRankException) as caught, collective_errors():
+        values_of(ranks, task)
+
+    assert str(caught.value).startswith("Traceback (most recent call last):")
+    assert "in mean_of" in str(caught.value)
+    assert str(caught.value).endswith("ZeroDivisionError: division by zero")
+    await_all_gone(tmp_path, 2 * size)
+
+
+def test_a_result_that_does_not_fit_fails_the_job(ranks):
+    with pytest.raises(Exception, match=r"Column 'x' of the result does not fit .* int32"):
+        ranks.map_ranks(lambda comm, shard: {"x": ["one"]}, "x int").collect()
+
+
+def test_a_mismatch_fails_the_job_even_if_it_is_caught(run):
+    def task(comm):
+        with contextlib.suppress(CollectiveMismatchException):
+            comm.all_reduce(np.ones(3 + (comm.rank == 1)))
+
+    with (
+        pytest.raises(CollectiveMismatchException, match=r"(?s)3 FLOAT64.*4 FLOAT64"),
+        collective_errors(),
+    ):
+        run(task)
+
+
+def test_a_late_rank_is_named(ranks):
+    def task(comm, shard):
+        time.sleep(600) if comm.rank == 1 else comm.barrier()
+
+    with pytest.raises(CollectiveTimeoutException, match=r"(?i)rank 1"), collective_errors():
+        values_of(ranks.timeout(1), task)
+
+
+@pytest.mark.parametrize("victim", ["worker", "executor"])
+def test_a_process_that_is_killed_in_a_call_is_a_lost_rank(ranks, tmp_path, victim):
+    def task(comm, shard):
+        total = ON_DEVICE.array(np.ones(1_000_000))
+        if comm.attempt == 0:
+            sign_in(tmp_path)
+            comm.all_reduce(total)
+            if comm.rank != 1:
+                # Only the loss itself can end this attempt, for these ranks never arrive.
+                time.sleep(600)
+            target = os.getpid() if victim == "worker" else executor_pid()
+            threading.Timer(0.3, os.kill, (target, signal.SIGKILL)).start()
+        comm.all_reduce(total)
+        return comm.attempt, float(total[-1])
+
+    results = values_of(ranks, task)
+
+    assert results == [(1, len(results))] * len(results)
+    await_all_gone(tmp_path, len(results))
+
+
+def test_ctrl_c_on_the_driver_ends_all_ranks(ranks, run, size, tmp_path):
+    def task(comm, shard):
+        sign_in(tmp_path)
+        if comm.rank != 0:
+            time.sleep(600)
+        comm.barrier()
+
+    def press_ctrl_c():
+        wait_until(lambda: len(list(tmp_path.iterdir())) == size)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=press_ctrl_c).start()
+    with pytest.raises(KeyboardInterrupt):
+        values_of(ranks, task)
+
+    await_all_gone(tmp_path, size)
+    assert run(lambda comm: comm.rank) == list(range(size))
+
+
+def test_a_forked_child_cannot_use_the_communicator(run):
+    def task(comm):
+        child = os.fork()
+        if child == 0:
+            try:
+                comm.barrier()
+            except RuntimeError as error:
+                os._exit(7 if "forked process" in str(error) else 1)
+        comm.barrier()
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+    assert set(run(task)) == {7}

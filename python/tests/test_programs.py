@@ -1,0 +1,102 @@
+"""Whole programs, each with a JVM of its own: the examples, and the ways to start a session."""
+
+import json
+import os
+import runpy
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pyspark
+import pytest
+from pyspark.sql import SparkSession
+
+from spark_collectives import configure
+from support import BACKEND, SCALA
+
+EXAMPLES = Path(__file__).parents[2] / "barrier-examples" / "python"
+SPARK_SUBMIT = Path(
+    os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent, "bin/spark-submit"
+)
+
+PROGRAM = """
+import json, pytest
+from pyspark.sql import SparkSession
+from spark_collectives import Collectives, configure
+
+with SparkSession.builder.getOrCreate() as plain:
+    with pytest.raises(RuntimeError, match="started without spark.plugins"):
+        Collectives.on(plain.range(1))
+    with pytest.raises(RuntimeError, match="Stop it, and start it with"):
+        configure(SparkSession.builder).getOrCreate()
+
+for _ in range(2):
+    builder = configure(SparkSession.builder).config("spark.plugins", "Own")
+    with builder.getOrCreate() as spark:
+        result = Collectives.on(spark.range(1)).map_ranks(lambda c, s: {"n": [c.size]}, "n int")
+        sizes = [row.n for row in result.collect()]
+        settings = [spark.conf.get(key).split(",") for key in ("spark.jars", "spark.plugins")]
+print(json.dumps([sizes, *settings]))
+"""
+
+PLUGIN = """
+public class Own implements org.apache.spark.api.plugin.SparkPlugin {
+  public org.apache.spark.api.plugin.DriverPlugin driverPlugin() { return null; }
+  public org.apache.spark.api.plugin.ExecutorPlugin executorPlugin() { return null; }
+}
+"""
+
+
+def last_line(*command, cwd):
+    environment = {**os.environ, "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def test_configure_appends_to_the_users_settings_under_spark_submit(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+    (tmp_path / "Own.java").write_text(PLUGIN)
+    jars = SPARK_SUBMIT.parents[1] / "jars" / "*"
+    subprocess.run(["javac", "-proc:none", "-cp", jars, "Own.java"], cwd=tmp_path, check=True)
+    with zipfile.ZipFile(tmp_path / "own.jar", "w") as jar:
+        jar.write(tmp_path / "Own.class", "Own.class")
+
+    sizes, jars, plugins = last_line(
+        SPARK_SUBMIT, "--master", "local[2]", "--jars", "own.jar", "program.py", cwd=tmp_path
+    )
+
+    assert sizes == [2, 2]
+    assert [Path(jar).name for jar in jars] == ["own.jar", f"spark-collectives_{SCALA}-bundle.jar"]
+    assert plugins == ["Own", "io.sparkcollectives.CollectivesPlugin"]
+
+
+def test_spark_connect_is_refused(monkeypatch):
+    monkeypatch.delenv("MASTER", raising=False)
+    with pytest.raises(NotImplementedError, match="Spark Connect is not supported yet"):
+        configure(SparkSession.builder.remote("sc://localhost")).getOrCreate()
+
+
+def run_example(name, capsys, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    monkeypatch.setattr(sys, "argv", [name, "--json"])
+    runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+    return json.loads(capsys.readouterr().out.splitlines()[-1])
+
+
+@pytest.mark.usefixtures("spark")
+def test_the_statistics_example(capsys, monkeypatch):
+    result = run_example("stats.py", capsys, monkeypatch)
+
+    assert (result["backend"], result["rows"], sum(result["rowsPerRank"])) == (BACKEND, 1797, 1797)
+    assert sum(result["mean"]) * 1797 == pytest.approx(561_718)
+    assert result["strongestCorrelation"] == pytest.approx(0.937622622433, abs=1e-9)
+
+
+@pytest.mark.usefixtures("spark")
+def test_the_classifier_example(capsys, monkeypatch):
+    result = run_example("classifier.py", capsys, monkeypatch)
+
+    assert result["backend"] == BACKEND
+    assert result["accuracy"] > 0.9
