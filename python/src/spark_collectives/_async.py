@@ -150,12 +150,12 @@ class AsyncCommunicator:
         self, array: Array, counts: Sequence[int] | None = None, op: ReduceOp = "sum"
     ) -> Work[Array]:
         """Start :meth:`Communicator.reduce_scatter`."""
-        arguments = (_read(array), *_counts(counts), op_code(op))
+        arguments: list[int | Use] = [_read(array), *_counts(counts), op_code(op)]
         return self._for_value(Request.REDUCE_SCATTER, self._array_like(array), *arguments)
 
     def all_to_all(self, array: Array, counts: Sequence[int] | None = None) -> Work[Parts]:
         """Start :meth:`Communicator.all_to_all`."""
-        arguments = (_read(array), *_counts(counts))
+        arguments: list[int | Use] = [_read(array), *_counts(counts)]
         return self._for_value(Request.ALL_TO_ALL, self._parts_like(array), *arguments)
 
     def broadcast_object(self, value: T | None, root: int = 0) -> Work[T]:

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from spark_collectives._operand import Array, Layout, Maker, Operand, repeats_elements
 from spark_collectives._protocol import STORAGE, ElementType
 
-_NATIVE_TYPES = {STORAGE[kind]: kind for kind in ElementType if kind is not ElementType.BFLOAT16}
+_NATIVE_TYPES: dict[np.dtype[Any], ElementType] = {
+    STORAGE[kind]: kind for kind in ElementType if kind is not ElementType.BFLOAT16
+}
 
 
 class HostOperand(Operand):
@@ -47,7 +49,8 @@ def numpy_dtype(kind: ElementType) -> np.dtype[Any]:
         raise TypeError(
             "NumPy has no bfloat16 by itself. Install ml_dtypes, or use torch."
         ) from None
-    return np.dtype(ml_dtypes.bfloat16)
+    dtype: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return dtype
 
 
 def make_numpy(kind: ElementType, count: int) -> tuple[Array, Operand]:

@@ -19,6 +19,7 @@ final class Message {
     this.data = data;
   }
 
+  @SuppressWarnings("EnumOrdinal") // The worker checks the order when it connects.
   static Message reply(Status status, byte[] data, long... values) {
     long[] words = new long[values.length + 1];
     words[0] = status.ordinal();
