@@ -30,6 +30,7 @@
 
     <spark.version>4.1.2</spark.version>
     <scala.binary.version>2.13</scala.binary.version>
+    <mllib.version>4.1.4</mllib.version>
     <cudf.version>26.08.1</cudf.version>
     <javacpp.version>1.5.13</javacpp.version>
     <cuda.preset.version>13.1-9.19-${javacpp.version}</cuda.preset.version>
@@ -180,6 +181,7 @@
       <id>spark-3.5</id>
       <properties>
         <spark.version>3.5.10</spark.version>
+        <mllib.version>3.5.10</mllib.version>
         <scala.binary.version>2.12</scala.binary.version>
       </properties>
       <build>
