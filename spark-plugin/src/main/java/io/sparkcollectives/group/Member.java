@@ -52,7 +52,7 @@ final class Member {
   private volatile boolean awaited;
   private volatile @Nullable Transfer polled;
 
-  /** False while nothing is wrong, which keeps {@link #check} off the lock. */
+  /** False while nothing is wrong, which keeps the data path off the lock. */
   private volatile boolean troubled;
 
   /**

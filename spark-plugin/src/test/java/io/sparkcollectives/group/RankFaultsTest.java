@@ -96,7 +96,6 @@ class RankFaultsTest {
   }
 
   @Test
-  @Tag("versions")
   void aKilledExecutorLeadsToARetryWithTheRightSum() {
     Marks marks = this.marks;
     List<Long> sums =
@@ -285,7 +284,6 @@ class RankFaultsTest {
 
   @ParameterizedTest
   @ValueSource(ints = {0, 1})
-  @Tag("versions")
   void theDriverShowsARanksOwnException(int callsBefore) {
     Marks marks = this.marks;
     assertThatThrownBy(

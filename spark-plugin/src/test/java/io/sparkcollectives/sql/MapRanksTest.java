@@ -113,7 +113,7 @@ class MapRanksTest {
                 });
 
     assertThatThrownBy(result::collectAsList)
-        .hasMessageContainingAll("rank 1", "did not arrive within 2.0 s");
+        .hasMessageContainingAll("rank 1", "did not arrive", "spark.collectives.timeout");
   }
 
   @Test

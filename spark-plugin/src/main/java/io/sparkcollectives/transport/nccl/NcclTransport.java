@@ -57,6 +57,7 @@ public final class NcclTransport implements Transport {
   }
 
   @Override
+  @SuppressWarnings("ThreadPriorityCheck") // Yielding affects only the speed.
   public synchronized Progress poll(long maxWaitNanos) {
     device.select();
     long began = System.nanoTime();

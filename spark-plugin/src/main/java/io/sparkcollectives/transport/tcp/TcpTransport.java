@@ -58,6 +58,7 @@ public final class TcpTransport implements Transport {
   }
 
   @Override
+  @SuppressWarnings("ThreadPriorityCheck") // Yielding affects only the speed.
   public synchronized Progress poll(long maxWaitNanos) {
     checkNotAborted();
     long began = System.nanoTime();
