@@ -92,6 +92,7 @@ final class Doorway implements AutoCloseable {
     return Optional.empty();
   }
 
+  @SuppressWarnings("ByteBufferBackingArray") // It comes from ByteBuffer.allocate.
   private boolean knowsSecret(SocketChannel client, ByteBuffer offered) throws IOException {
     boolean hungUp;
     try {
