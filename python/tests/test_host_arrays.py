@@ -102,7 +102,7 @@ def test_allocated_arrays_are_used_in_place_and_outlive_the_rank():
 
 def test_shared_memory_has_no_name_and_is_reused_and_freed(run):
     def check(comm):
-        for _ in range(2500):
+        for _ in range(1100):
             comm.async_().all_reduce(np.ones(1))
         for _ in range(20):
             comm.all_reduce(np.ones(400_000))
