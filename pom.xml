@@ -140,7 +140,8 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-Xmx3g ${spark.jvm.options}</argLine>
+            <!-- Tests are too short to repay the optimizing compiler. -->
+            <argLine>-Xmx3g -Xmn192m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 ${spark.jvm.options}</argLine>
             <classesDirectory>${test.library}</classesDirectory>
             <groups>${test.tags}</groups>
             <environmentVariables>

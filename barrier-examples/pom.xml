@@ -43,13 +43,6 @@
           </archive>
         </configuration>
       </plugin>
-      <plugin>
-        <artifactId>maven-surefire-plugin</artifactId>
-        <configuration>
-          <!-- These jobs are too short to repay the optimizing compiler. -->
-          <argLine>-Xmx2g -XX:TieredStopAtLevel=1 ${spark.jvm.options}</argLine>
-        </configuration>
-      </plugin>
     </plugins>
   </build>
 </project>

@@ -77,6 +77,8 @@ def test_batches_and_gathered_shards(numbers):
             with pytest.raises(RuntimeError, match="closed"):
                 batches[0].to_arrow()
             seen = [batch.to_numpy("id").tolist() for batch in everything.batches(1)]
+            with pytest.raises(RuntimeError, match="closed"):
+                batches[-1].to_arrow()
         with pytest.raises(RuntimeError, match="This shard is closed"):
             everything.to_arrow()
         with pytest.raises(ValueError, match=r"no column 'x'. Its columns are \[id, v\]"):

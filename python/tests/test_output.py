@@ -1,6 +1,7 @@
 """How a function's result is fitted to its schema."""
 
 import datetime as dt
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -38,6 +39,9 @@ def fitted(result, **columns):
         (pd.Series(["a", "b"], dtype="category"), pa.string(), ["a", "b"]),
         (pd.Series([1.0, np.nan]), pa.int32(), [1, None]),
         ([dt.datetime(2020, 1, 1, 9)], TOKYO, [dt.datetime(2020, 1, 1, tzinfo=dt.timezone.utc)]),
+        (pa.array([0], TOKYO), pa.timestamp("us"), [dt.datetime(1970, 1, 1, 9)]),
+        ([1, None], pa.decimal128(10, 2), [Decimal(1), None]),
+        ([1.1, 2e7], pa.decimal128(10, 2), [Decimal("1.1"), Decimal(20_000_000)]),
         ([], pa.string(), []),
     ],
 )
@@ -51,6 +55,8 @@ def test_values_that_fit(values, declared, expected):
         ([1.5], pa.int32(), "truncated"),
         ([[1.5]], pa.list_(pa.int32()), "truncated"),
         ([{"k": 1.5}], pa.map_(pa.string(), pa.int32()), "truncated"),
+        ([1.239], pa.decimal128(10, 2), "data loss"),
+        ([10**9], pa.decimal128(10, 2), "precision"),
         ([300], pa.int8(), "300 not in range"),
         (["1"], pa.int32(), "it holds string"),
         ([1], pa.string(), "it holds int64"),

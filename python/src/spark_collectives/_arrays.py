@@ -63,5 +63,7 @@ def _describe_interface(array: Array, device: int) -> Operand:
     if operand.packed or device < 0:
         return operand
     strided = describe(gpu.view_with_library(array), device)
+    if not isinstance(strided, gpu.GpuOperand) or strided.address != operand.address:
+        raise TypeError("This strided GPU array cannot be viewed in place. Pass a contiguous one.")
     strided.writable &= operand.writable
     return strided

@@ -245,7 +245,10 @@ class Client:
         with self.guard:
             if work._handle == NONE:
                 return self._group is None
-            if not self._wire.ask(Request.IS_DONE, work._handle).words[0]:
+            # Fetching a value would wait for every call that has started.
+            fetches = any(each._collect is not _no_value for each in self._pending)
+            last = self._pending[-1] if fetches else work
+            if not self._wire.ask(Request.IS_DONE, last._handle).words[0]:
                 return False
             with suppress(CollectiveException):  # A wait raises it again.
                 self._finish_through(work)

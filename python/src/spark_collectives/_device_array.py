@@ -21,6 +21,7 @@ class DeviceArray:
     """A row-major array on a rank's GPU, which is freed with its last reference.
 
     ``cupy.asarray(array)`` and ``torch.as_tensor(array, device="cuda")`` view it without a copy.
+    ``address`` is its device pointer. Only the library makes these.
     """
 
     def __init__(self, gpu: Gpu, kind: ElementType, shape: tuple[int, ...]) -> None:

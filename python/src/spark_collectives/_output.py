@@ -144,6 +144,11 @@ def _convert(array: pa.Array, field: pa.Field, absent: int = 0) -> pa.Array:
         raise TypeError(f"it holds {array.type}")
     if pa.types.is_timestamp(declared) and array.type.tz is None and declared.tz is not None:
         array = pc.assume_timezone(array, declared.tz)
+    if pa.types.is_timestamp(declared) and array.type.tz is not None and declared.tz is None:
+        array = pc.local_timestamp(array)
+    if pa.types.is_decimal(declared) and not pa.types.is_decimal(array.type):
+        # Arrow's direct casts round a float, and refuse an integer. Parsing does neither.
+        array = array.cast(pa.string())
     # Rounding to a floating type is what the schema asks for. Any other loss is refused.
     return array.cast(declared, safe=not pa.types.is_floating(declared))
 

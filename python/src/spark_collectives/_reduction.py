@@ -12,14 +12,14 @@ class Reduction:
     Nulls are skipped, and no rows gives null.
     """
 
-    kind: str
-    column: str | None
-    name: str | None = None
+    _kind: str
+    _column: str | None
+    _name: str | None = None
 
     def __post_init__(self) -> None:
-        if self.kind != "count" and not isinstance(self.column, str):
+        if self._kind != "count" and not isinstance(self._column, str):
             raise TypeError(
-                f"{self.kind} takes a column's name, not a {type(self.column).__name__}. "
+                f"{self._kind} takes a column's name, not a {type(self._column).__name__}. "
                 "Give an expression a name with select first."
             )
 
@@ -67,9 +67,9 @@ class Reduction:
         """Return this reduction under another name. The default is like ``sum(x)``."""
         if not isinstance(name, str):
             raise TypeError(f"name must be a str, not a {type(name).__name__}.")
-        return replace(self, name=name)
+        return replace(self, _name=name)
 
     def _to_java(self, jvm: Any) -> Any:
-        make = getattr(jvm.io.sparkcollectives.api.Reduction, self.kind)
-        reduction = make() if self.column is None else make(self.column)
-        return reduction if self.name is None else getattr(reduction, "as")(self.name)
+        make = getattr(jvm.io.sparkcollectives.api.Reduction, self._kind)
+        reduction = make() if self._column is None else make(self._column)
+        return reduction if self._name is None else getattr(reduction, "as")(self._name)

@@ -40,7 +40,8 @@ public interface Shard extends AutoCloseable {
 
   /**
    * Returns the rows as consecutive smaller shards, for data that is larger than the device. Each
-   * holds at most {@code maxBytes}, or else one row. A batch is closed when the next is taken.
+   * holds at most {@code maxBytes}, or else one row. A batch is closed when the next is taken, and
+   * the last when another pass begins.
    *
    * <p>Ranks may have different numbers of batches, and an empty rank has none.
    */

@@ -29,6 +29,10 @@ interface Segment extends AutoCloseable {
     List<NativeBuffer> windows = new ArrayList<>();
     try (FileChannel file =
         FileChannel.open(path, StandardOpenOption.READ, StandardOpenOption.WRITE)) {
+      // In another PID namespace the path may name some other file, which mapping would extend.
+      if (file.size() != bytes) {
+        throw new IOException(path + " is not the worker's memory");
+      }
       for (long start = 0; start < bytes; start += StagedBuffer.WINDOW_BYTES) {
         long length = Math.min(StagedBuffer.WINDOW_BYTES, bytes - start);
         MappedByteBuffer mapping = file.map(FileChannel.MapMode.READ_WRITE, start, length);

@@ -3,12 +3,15 @@ package io.sparkcollectives.bridge;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
+import io.sparkcollectives.api.CollectiveMismatchException;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Shard;
 import io.sparkcollectives.group.RankLostException;
 import io.sparkcollectives.rank.RankContext;
+import io.sparkcollectives.rank.RankHandle;
+import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
@@ -84,6 +87,11 @@ final class Session {
     } catch (RankLostException e) {
       throw e;
     } catch (RuntimeException | OutOfMemoryError e) {
+      boolean resultIsLost = e instanceof UncheckedIOException || e instanceof OutOfMemoryError;
+      if (e instanceof CollectiveMismatchException || (kind == Request.WAIT && resultIsLost)) {
+        // The worker takes results in order, so it could never get past this one.
+        new RankHandle(rank.communicator()).fail(e);
+      }
       return Message.failure(e);
     }
   }

@@ -37,6 +37,7 @@ public final class RankShard implements Shard, StoredRows {
   private final RowFormat format;
 
   private final Set<RankShard> openBatches = new HashSet<>();
+  private final Deque<RankShard> finalBatches = new ArrayDeque<>();
 
   RankShard(RowStore store, RowFormat format) {
     this.store = store;
@@ -123,9 +124,14 @@ public final class RankShard implements Shard, StoredRows {
       throw new IllegalArgumentException("maxBytes must be positive, but is " + maxBytes + ".");
     }
     return () -> {
+      // Or each epoch of a training loop would leave a batch behind.
+      openBatches.removeAll(finalBatches);
+      finalBatches.forEach(RankShard::close);
+      finalBatches.clear();
       Deque<RankShard> last = new ArrayDeque<>();
+      RowBatches source = new RowBatches(store, maxBytes);
       return map(
-          new RowBatches(store, maxBytes),
+          source,
           rows -> {
             if (!last.isEmpty()) {
               openBatches.remove(last.peek());
@@ -134,6 +140,9 @@ public final class RankShard implements Shard, StoredRows {
             RankShard batch = new RankShard(store.part(rows), format);
             last.push(batch);
             openBatches.add(batch);
+            if (!source.hasNext()) {
+              finalBatches.add(batch);
+            }
             return batch;
           });
     };

@@ -3,12 +3,20 @@ package io.sparkcollectives.sql;
 import java.util.List;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.RepartitionByExpression;
+import org.apache.spark.sql.catalyst.trees.TreeNodeTag;
+import org.apache.spark.sql.execution.CoalesceExec;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.SparkStrategy;
+import org.apache.spark.sql.execution.exchange.REPARTITION_BY_NUM$;
+import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
+import scala.Option;
 
 /** Teaches Spark's planner the one way to run a {@link CollectivePlan}. */
 final class CollectiveStrategy extends SparkStrategy {
   private static final CollectiveStrategy INSTANCE = new CollectiveStrategy();
+  private static final TreeNodeTag<Boolean> DECIDES_RANKS =
+      new TreeNodeTag<>("collectives.decidesRanks");
 
   private CollectiveStrategy() {}
 
@@ -23,11 +31,31 @@ final class CollectiveStrategy extends SparkStrategy {
 
   @Override
   public scala.collection.immutable.List<SparkPlan> apply(LogicalPlan plan) {
+    if (plan instanceof RepartitionByExpression by && by.getTagValue(DECIDES_RANKS).isDefined()) {
+      // Spark would drop this shuffle after one on the same keys, and then merge that one's
+      // partitions. The coalesce merges nothing: it only hides how the child is partitioned.
+      SparkPlan opaque = new CoalesceExec(Integer.MAX_VALUE, planLater(by.child()));
+      return Seqs.of(
+          List.of(
+              new ShuffleExchangeExec(
+                  by.partitioning(), opaque, REPARTITION_BY_NUM$.MODULE$, Option.empty())));
+    }
     if (!(plan instanceof CollectivePlan collective)) {
       return Seqs.of(List.of());
     }
+    Seqs.toJava(plan.children()).forEach(CollectiveStrategy::markLastRepartition);
     List<SparkPlan> children = Seqs.toJava(plan.children()).stream().map(this::planLater).toList();
     return Seqs.of(
         List.of(new CollectiveExec(collective.stage(), plan.output(), Seqs.of(children))));
+  }
+
+  private static void markLastRepartition(LogicalPlan plan) {
+    if (plan instanceof RepartitionByExpression by) {
+      if (by.optNumPartitions().isDefined()) {
+        by.setTagValue(DECIDES_RANKS, true);
+      }
+    } else if (plan.children().size() == 1) {
+      markLastRepartition(plan.children().head());
+    }
   }
 }

@@ -57,7 +57,9 @@ final class Placement {
     boolean deal = rows.getNumPartitions() != ranks;
     // A retried task must deal as the first did. After a shuffle, rows come in any order.
     boolean sort =
-        deal && ranks > 1 && rows.outputDeterministicLevel().equals(DeterministicLevel.UNORDERED());
+        deal
+            && ranks > 1
+            && !rows.outputDeterministicLevel().equals(DeterministicLevel.DETERMINATE());
     SQLMetric moved = metrics.movedRows();
     RDD<InternalRow> outgoing =
         Rows.mapPartitions(

@@ -9,6 +9,7 @@ import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.memory.Arena;
 import io.sparkcollectives.rank.RankHandle;
+import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.IntStream;
@@ -28,6 +29,11 @@ class SegmentTest {
         comm -> {
           Arena arena = new RankHandle(comm).context().arena();
           Path file = Files.createFile(directory.resolve("rank-" + comm.rank()));
+          try (RandomAccessFile sparse = new RandomAccessFile(file.toFile(), "rw")) {
+            assertThatThrownBy(() -> Segment.onHost(arena, file, bytes))
+                .hasMessageContaining("not the worker's");
+            sparse.setLength(bytes);
+          }
           long offset = bytes - COUNT * Integer.BYTES;
           Segment segment = Segment.onHost(arena, file, bytes);
           Buffer view = segment.view(offset, INT32, COUNT);

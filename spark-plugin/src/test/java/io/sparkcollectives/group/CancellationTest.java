@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.testing.Marks;
 import io.sparkcollectives.testing.Ranks;
+import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
 import java.nio.file.Path;
 import java.util.List;
@@ -21,6 +22,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 @Tag("contract")
+@StopsSharedCluster
 class CancellationTest {
   @TempDir Path directory;
 

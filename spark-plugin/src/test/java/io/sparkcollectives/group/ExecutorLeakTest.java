@@ -27,6 +27,15 @@ class ExecutorLeakTest {
   private static final long BYTES_A_GROUP = 64 << 20;
 
   private record Usage(long pid, int descriptors, int threads, long bytes) implements Serializable {
+    /** Counts NCCL's threads too, but not the pool in which Spark removes old shuffles. */
+    private static int countThreads() {
+      long cleaners =
+          Thread.getAllStackTraces().keySet().stream()
+              .filter(thread -> thread.getName().startsWith("block-manager-"))
+              .count();
+      return new File("/proc/self/task").list().length - (int) cleaners;
+    }
+
     static Usage of(Communicator comm) {
       // All ranks share the GPU, so all must have formed, and none ended.
       comm.barrier();
@@ -36,7 +45,7 @@ class ExecutorLeakTest {
       return new Usage(
           ProcessHandle.current().pid(),
           new File("/proc/self/fd").list().length,
-          new File("/proc/self/task").list().length,
+          countThreads(),
           bytes);
     }
   }

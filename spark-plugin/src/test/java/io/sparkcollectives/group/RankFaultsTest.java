@@ -17,6 +17,7 @@ import io.sparkcollectives.api.Work;
 import io.sparkcollectives.testing.Marks;
 import io.sparkcollectives.testing.Ranks;
 import io.sparkcollectives.testing.Sabotage;
+import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
 import java.nio.file.Path;
 import java.text.ParseException;
@@ -54,6 +55,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** Ranks that throw, sleep, stall, die and freeze, on executors of their own. */
 @Tag("contract")
 @Timeout(300)
+@StopsSharedCluster
 class RankFaultsTest {
   private static final int STALL_SECONDS = 3;
   private static SparkSession spark;

@@ -24,6 +24,7 @@ import org.apache.spark.scheduler.SparkListenerStageCompleted;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -31,6 +32,7 @@ import scala.collection.JavaConverters;
 import scala.reflect.ClassTag;
 
 /** Pins what the failure protocol assumes about Spark, on barrier stages that do not use it. */
+@Tag("contract")
 @Timeout(300)
 class SparkRetriesTest {
   @TempDir Path directory;

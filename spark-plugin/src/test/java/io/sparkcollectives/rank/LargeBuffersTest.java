@@ -59,6 +59,7 @@ class LargeBuffersTest {
   }
 
   @Test
+  @Tag("soak")
   void oneRanksBufferMayPass2GiB() {
     Ranks.run(
         2,

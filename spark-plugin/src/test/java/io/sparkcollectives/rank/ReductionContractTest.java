@@ -17,6 +17,7 @@ import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.columns.Partitions;
 import io.sparkcollectives.columns.RandomRows;
 import io.sparkcollectives.testing.TestCluster;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -181,6 +182,21 @@ class ReductionContractTest {
 
     assertThat(sum.toArray())
         .isEqualTo(IntStream.range(0, size).mapToDouble(i -> i < 50_000 ? 1 : 0).toArray());
+  }
+
+  @Test
+  void anAbsentEntryKeepsAProductFromOverflowing() {
+    List<Row> vectors = new ArrayList<>();
+    for (int i = 0; i < 1000; i++) {
+      vectors.add(RowFactory.create(Vectors.sparse(1, new int[0], new double[0])));
+      vectors.add(RowFactory.create(Vectors.sparse(1, new int[] {0}, new double[] {10})));
+    }
+    StructType schema = new StructType().add("v", SQLDataTypes.VectorType());
+    Dataset<Row> rows = session(true).createDataFrame(vectors, schema).coalesce(1);
+
+    Vector product = reduce(rows, 1, Reduction.product("v")).getAs(0);
+
+    assertThat(product.toArray()).containsExactly(0);
   }
 
   private static Vector oneAt(int size, int index) {

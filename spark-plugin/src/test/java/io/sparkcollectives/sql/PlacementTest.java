@@ -16,9 +16,12 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.functions;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** How rows become ranks. */
 @Tag("contract")
@@ -54,6 +57,24 @@ class PlacementTest {
     assertThat(collect(ids))
         .containsExactly(List.of(0L, 1L), List.of(2L, 3L), List.of(4L), List.of());
     assertThat(metric(ids, SHUFFLED)).isZero();
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {0, 64})
+  void aRepartitionByKeyHoldsAfterAShuffleOnTheSameKey(int rows) {
+    SparkSession session = spark.newSession();
+    session.conf().set("spark.sql.shuffle.partitions", 4);
+    Dataset<Row> byKey =
+        session
+            .range(0, rows, 1, 2)
+            .selectExpr("id % 8 k", "id")
+            .selectExpr("k", "sum(id) over (partition by k) total")
+            .repartition(4, functions.col("k"));
+
+    List<List<Long>> keys = collect(idsOf(byKey, 4));
+
+    assertThat(keys.stream().flatMap(List::stream)).hasSize(rows);
+    assertThat(keys.stream().flatMap(own -> own.stream().distinct())).doesNotHaveDuplicates();
   }
 
   @Test

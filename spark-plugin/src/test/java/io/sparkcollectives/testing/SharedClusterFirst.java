@@ -14,6 +14,7 @@ public final class SharedClusterFirst implements ClassOrderer {
         .getClassDescriptors()
         .sort(
             Comparator.comparing((ClassDescriptor test) -> !isContract(test))
+                .thenComparing(test -> test.isAnnotated(StopsSharedCluster.class))
                 .thenComparing(test -> test.getTestClass().getName()));
   }
 

@@ -134,8 +134,13 @@ final class Accumulator implements AutoCloseable {
     }
     long[] words = new long[indices.length];
     operand.first().copyWords(values, words, 0);
+    long[] product = lanes.contains(Lane.PRODUCT) ? totals().lane(Lane.PRODUCT) : null;
+    long[] zero = {0};
     for (int index : indices) {
-      stored[index]++;
+      // An earlier row's zero must come first, or the product may overflow before it.
+      if (stored[index]++ < sparseRows - 1 && product != null) {
+        Lane.PRODUCT.merge(product, index, zero, 0, 1);
+      }
     }
     reduceOnHost(
         words,
