@@ -123,7 +123,7 @@
             <!-- A Spark home made of Maven's own jars, from which local-cluster starts executors. -->
             <execution>
               <id>spark-home</id>
-              <phase>process-resources</phase>
+              <phase>process-test-resources</phase>
               <goals>
                 <goal>copy-dependencies</goal>
               </goals>
