@@ -113,7 +113,8 @@ public final class TestCluster {
             .set("spark.executor.extraClassPath", executorClassPath())
             .set(
                 "spark.executor.defaultJavaOptions",
-                "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xmn64m -Dtest.log=warn");
+                "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xmn64m"
+                    + " -Dtest.log=warn");
     return backend() == Backend.NCCL ? SharedGpu.configure(conf) : conf;
   }
 
