@@ -19,7 +19,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -35,6 +34,11 @@ class RecoveryTest {
     comm.allReduce(values, ReduceOp.SUM);
     assertThat(Arrays.stream(values).distinct()).hasSize(1);
     return values[0];
+  }
+
+  /** A fault that finds a rank still connecting cannot be survived in place. */
+  private static void awaitAllFormed(Communicator comm) {
+    comm.withRecovery(() -> 0);
   }
 
   @Test
@@ -61,6 +65,7 @@ class RecoveryTest {
         LocalGroup.run(
             3,
             comm -> {
+              awaitAllFormed(comm);
               for (int step = 0; step < 3; step++) {
                 int lastToFail = comm.recoveries() + 2;
                 long sum =
@@ -110,21 +115,23 @@ class RecoveryTest {
     List<Long> sums =
         LocalGroup.run(
             2,
-            comm ->
-                comm.withRecovery(
-                    () -> {
-                      if (comm.rank() == 0 && comm.recoveries() == 0) {
-                        Sabotage.failNextCall(comm);
+            comm -> {
+              awaitAllFormed(comm);
+              return comm.withRecovery(
+                  () -> {
+                    if (comm.rank() == 0 && comm.recoveries() == 0) {
+                      Sabotage.failNextCall(comm);
+                    }
+                    try {
+                      return sumOfRanks(comm, 3);
+                    } catch (CollectiveException e) {
+                      if (comm.rank() == 0) {
+                        return -1L;
                       }
-                      try {
-                        return sumOfRanks(comm, 3);
-                      } catch (CollectiveException e) {
-                        if (comm.rank() == 0) {
-                          return -1L;
-                        }
-                        throw new IOException(e);
-                      }
-                    }));
+                      throw new IOException(e);
+                    }
+                  });
+            });
     assertThat(sums).containsExactly(3L, 3L);
   }
 
@@ -156,21 +163,18 @@ class RecoveryTest {
 
   @Test
   void aRankThatIsLateForTheStepStillJoinsTheRebuilding() {
-    CountDownLatch secondRun = new CountDownLatch(1);
     List<Long> sums =
         LocalGroup.run(
             2,
             QUICK,
             comm -> {
+              awaitAllFormed(comm);
               if (comm.rank() == 1) {
-                secondRun.await();
                 Marks.awaitTrue("the new epoch", () -> comm.recoveries() == 1);
               }
               return comm.withRecovery(
                   () -> {
                     if (comm.recoveries() == 0) {
-                      Thread.sleep(300);
-                      secondRun.countDown();
                       Sabotage.failNextCall(comm);
                     }
                     return sumOfRanks(comm, 3);

@@ -5,14 +5,19 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.LocalGroup;
 import io.sparkcollectives.api.CollectiveTimeoutException;
+import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.api.Work;
+import io.sparkcollectives.testing.ForwardingTransport;
 import io.sparkcollectives.testing.Marks;
 import io.sparkcollectives.testing.Sabotage;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.CyclicBarrier;
+import java.util.function.BooleanSupplier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -39,6 +44,8 @@ class WaitingModesTest {
             "spark.collectives.asyncErrorHandling", "" + async,
             "spark.collectives.blockingWait", "" + blocking,
             "spark.collectives.stallTimeout", "1s");
+    CyclicBarrier together = new CyclicBarrier(2);
+    CountDownLatch returned = new CountDownLatch(2);
     Set<String> surfaced = ConcurrentHashMap.newKeySet();
     assertThatThrownBy(
             () ->
@@ -47,15 +54,16 @@ class WaitingModesTest {
                     settings,
                     comm -> {
                       comm.withRecovery(() -> 0);
+                      Sabotage.swallowCalls(comm);
+                      together.await();
                       if (fault.equals("error")) {
-                        Sabotage.failNextCall(comm);
-                      } else {
-                        Sabotage.swallowCalls(comm);
+                        failWhen(comm, () -> blocking || returned.getCount() == 0);
                       }
                       String at = "call";
                       try {
                         Work<Void> work = comm.async().allReduce(new int[1], ReduceOp.SUM);
                         at = "interrupt";
+                        returned.countDown();
                         Thread.sleep(async ? 100_000 : 2500);
                         at = "await";
                         return work.await();
@@ -65,8 +73,22 @@ class WaitingModesTest {
                     }))
         .isInstanceOf(
             fault.equals("error") ? TransportException.class : CollectiveTimeoutException.class);
-    // A rank that is slow to make its call may find the group failed already.
-    assertThat(surfaced).contains(place).isSubsetOf(place, "call");
+    assertThat(surfaced).containsExactly(place);
+  }
+
+  private static void failWhen(Communicator comm, BooleanSupplier isDue) {
+    Sabotage.wrap(
+        comm,
+        real ->
+            new ForwardingTransport(real) {
+              @Override
+              public Progress poll(long maxWaitNanos) {
+                if (isDue.getAsBoolean()) {
+                  throw new TransportException("an injected link error");
+                }
+                return super.poll(maxWaitNanos);
+              }
+            });
   }
 
   @Test

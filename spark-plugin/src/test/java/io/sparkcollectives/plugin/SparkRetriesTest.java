@@ -24,6 +24,8 @@ import org.apache.spark.scheduler.SparkListenerStageCompleted;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
+import org.apache.spark.util.TaskCompletionListener;
+import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -31,7 +33,7 @@ import org.junit.jupiter.api.io.TempDir;
 import scala.collection.JavaConverters;
 import scala.reflect.ClassTag;
 
-/** Pins what the failure protocol assumes about Spark, on barrier stages that do not use it. */
+/** Pins what the failure protocol assumes about Spark. */
 @Tag("contract")
 @Timeout(300)
 class SparkRetriesTest {
@@ -78,8 +80,23 @@ class SparkRetriesTest {
   }
 
   @Test
-  void aBarrierMapStageIsRetriedWholeEvenForAUsersException() {
-    assertThat(barrier(SparkRetriesTest::failOnce).repartition(1).collect()).containsExactly(1, 1);
+  void aBarrierMapStageIsRetriedEvenForAUsersException() {
+    // Not always whole: a sibling's success that arrives just after the failure is kept.
+    assertThat(barrier(SparkRetriesTest::failOnce).repartition(1).collect()).hasSize(2).contains(1);
+  }
+
+  @RepeatedTest(10)
+  void aGroupsStageIsRetriedWholeEvenIfSomeTasksSucceeded() {
+    List<Integer> attempts =
+        Ranks.run(
+            3,
+            comm -> {
+              // This runs after the commit, and races with the other ranks' success.
+              TaskCompletionListener failing = context -> failOnce((BarrierTaskContext) context);
+              TaskContext.get().addTaskCompletionListener(failing);
+              return comm.attempt();
+            });
+    assertThat(attempts).containsExactly(1, 1, 1);
   }
 
   @Test

@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.CyclicBarrier;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -33,12 +34,14 @@ class LocalGroupTest {
   @Test
   void throwsTheFirstCauseAndTellsTheOthers() {
     IllegalStateException thrown = new IllegalStateException("no data");
+    CyclicBarrier running = new CyclicBarrier(3);
     List<Throwable> seen = new CopyOnWriteArrayList<>();
     assertThatThrownBy(
             () ->
                 LocalGroup.run(
                     3,
                     comm -> {
+                      running.await();
                       if (comm.rank() == 2) {
                         throw thrown;
                       }
