@@ -3,14 +3,11 @@ package io.sparkcollectives.sql;
 import java.util.List;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.catalyst.plans.logical.Repartition;
 import org.apache.spark.sql.catalyst.plans.logical.RepartitionByExpression;
 import org.apache.spark.sql.catalyst.trees.TreeNodeTag;
-import org.apache.spark.sql.execution.CoalesceExec;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.SparkStrategy;
-import org.apache.spark.sql.execution.exchange.REPARTITION_BY_NUM$;
-import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
-import scala.Option;
 
 /** Teaches Spark's planner the one way to run a {@link CollectivePlan}. */
 final class CollectiveStrategy extends SparkStrategy {
@@ -34,11 +31,9 @@ final class CollectiveStrategy extends SparkStrategy {
     if (plan instanceof RepartitionByExpression by && by.getTagValue(DECIDES_RANKS).isDefined()) {
       // Spark would drop this shuffle after one on the same keys, and then merge that one's
       // partitions. The coalesce merges nothing: it only hides how the child is partitioned.
-      SparkPlan opaque = new CoalesceExec(Integer.MAX_VALUE, planLater(by.child()));
-      return Seqs.of(
-          List.of(
-              new ShuffleExchangeExec(
-                  by.partitioning(), opaque, REPARTITION_BY_NUM$.MODULE$, Option.empty())));
+      LogicalPlan opaque = new Repartition(Integer.MAX_VALUE, false, by.child());
+      // The copy has no tag, so Spark plans it.
+      return Seqs.of(List.of(planLater(by.withNewChildInternal(opaque))));
     }
     if (!(plan instanceof CollectivePlan collective)) {
       return Seqs.of(List.of());

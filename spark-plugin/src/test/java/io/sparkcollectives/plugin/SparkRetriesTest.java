@@ -67,7 +67,7 @@ class SparkRetriesTest {
               scala.collection.Iterator<Integer>, scala.collection.Iterator<Integer>>,
           Serializable {}
 
-  private static void failOnce(BarrierTaskContext context) {
+  private static void failOnce(TaskContext context) {
     if (context.partitionId() == 1 && context.stageAttemptNumber() == 0) {
       throw new IllegalStateException("once");
     }
@@ -92,7 +92,7 @@ class SparkRetriesTest {
             3,
             comm -> {
               // This runs after the commit, and races with the other ranks' success.
-              TaskCompletionListener failing = context -> failOnce((BarrierTaskContext) context);
+              TaskCompletionListener failing = SparkRetriesTest::failOnce;
               TaskContext.get().addTaskCompletionListener(failing);
               return comm.attempt();
             });
