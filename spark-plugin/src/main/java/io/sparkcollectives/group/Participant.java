@@ -304,7 +304,8 @@ public final class Participant {
 
   private void noticeInterrupt() {
     if (Thread.currentThread().isInterrupted()) {
-      member.fail(Fault.Kind.LOST, new CollectiveException("Its thread was interrupted."));
+      String reason = host.cancellation().orElse("Its thread was interrupted.");
+      member.fail(Fault.Kind.LOST, new CollectiveException(reason));
     }
   }
 
