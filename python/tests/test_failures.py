@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -90,7 +91,7 @@ def test_a_process_that_is_killed_in_a_call_is_a_lost_rank(ranks, tmp_path, vict
     await_all_gone(tmp_path, len(results))
 
 
-def test_ctrl_c_on_the_driver_ends_all_ranks(ranks, run, size, tmp_path):
+def test_ctrl_c_on_the_driver_ends_all_ranks(spark, ranks, run, size, tmp_path):
     def task(comm, shard):
         sign_in(tmp_path)
         if comm.rank != 0:
@@ -101,12 +102,17 @@ def test_ctrl_c_on_the_driver_ends_all_ranks(ranks, run, size, tmp_path):
         wait_until(lambda: len(list(tmp_path.iterdir())) == size)
         os.kill(os.getpid(), signal.SIGINT)
 
-    threading.Thread(target=press_ctrl_c).start()
-    with pytest.raises(KeyboardInterrupt):
-        values_of(ranks, task)
+    with ThreadPoolExecutor(1) as bystander:
+        # A thread's properties last as long as its connection to the JVM.
+        bystander.submit(spark.sparkContext.setLocalProperty, "owner", "bystander").result()
+        threading.Thread(target=press_ctrl_c).start()
+        with pytest.raises(KeyboardInterrupt):
+            values_of(ranks, task)
 
-    await_all_gone(tmp_path, size)
-    assert run(lambda comm: comm.rank) == list(range(size))
+        await_all_gone(tmp_path, size)
+        assert run(lambda comm: comm.rank) == list(range(size))
+        owner = bystander.submit(spark.sparkContext.getLocalProperty, "owner")
+        assert owner.result() == "bystander"
 
 
 def test_a_forked_child_cannot_use_the_communicator(run):

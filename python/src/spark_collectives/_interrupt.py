@@ -3,10 +3,12 @@
 import signal
 import threading
 from contextlib import suppress
+from typing import Any
 
 from pyspark import SparkContext
 
 _CANCEL_SECONDS = 10
+_NO_PORT = -1
 
 
 def repair_handler(context: SparkContext) -> None:
@@ -18,15 +20,38 @@ def repair_handler(context: SparkContext) -> None:
     module = getattr(signal.getsignal(signal.SIGINT), "__module__", "")
     if module != SparkContext.__module__ or threading.current_thread() != threading.main_thread():
         return
+    gateway: Any = context._gateway
 
-    def cancel() -> None:
+    def cancel(busy_port: int | None) -> None:
+        if busy_port is not None:
+            # This interrupts the JVM's thread, which may be about to start a job.
+            with suppress(Exception):
+                gateway.java_gateway_server.shutdownSocket("", busy_port, _NO_PORT)
         with suppress(Exception):  # The context may have stopped.
             context.cancelAllJobs()
 
     def handle(*unused: object) -> None:
-        thread = threading.Thread(target=cancel, name="collectives-cancel", daemon=True)
+        port = _hang_up(gateway._gateway_client)
+        thread = threading.Thread(
+            target=cancel, args=[port], name="collectives-cancel", daemon=True
+        )
         thread.start()
         thread.join(_CANCEL_SECONDS)
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, handle)
+
+
+def _hang_up(client: Any) -> int | None:
+    """Close this thread's connection if a call is under way on it, and return its port.
+
+    Left to itself, Py4J has the JVM close the connections of all threads a moment later, which
+    breaks whichever call comes next.
+    """
+    pinned = hasattr(client, "get_thread_connection")
+    connection = client.get_thread_connection() if pinned else None
+    if connection is None or connection.socket is None or connection in list(client.deque):
+        return None
+    port: int = connection.socket.getsockname()[1]
+    connection.close()
+    return port
