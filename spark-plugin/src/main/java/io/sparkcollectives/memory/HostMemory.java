@@ -1,5 +1,6 @@
 package io.sparkcollectives.memory;
 
+import java.io.FileDescriptor;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.reflect.Field;
@@ -17,11 +18,13 @@ public final class HostMemory {
   private static final MethodHandle FILL;
   private static final MethodHandle COPY;
   private static final MethodHandle UNMAP;
+  private static final MethodHandle GET_INT;
   private static final MethodHandle GET_LONG;
   private static final MethodHandle PUT_LONG;
   private static final MethodHandle PUT_INT;
   private static final long ADDRESS_FIELD;
   private static final long CAPACITY_FIELD;
+  private static final long DESCRIPTOR_FIELD;
   private static final ByteBuffer TEMPLATE = ByteBuffer.allocateDirect(0);
 
   /** The JVM cannot reach a safepoint during one raw copy, so long ones are cut up. */
@@ -37,12 +40,14 @@ public final class HostMemory {
       FILL = bind(unsafe, "setMemory", long.class, long.class, byte.class);
       COPY = bind(unsafe, "copyMemory", long.class, long.class, long.class);
       UNMAP = bind(unsafe, "invokeCleaner", ByteBuffer.class);
+      GET_INT = bind(unsafe, "getInt", Object.class, long.class);
       GET_LONG = bind(unsafe, "getLong", Object.class, long.class);
       PUT_LONG = bind(unsafe, "putLong", Object.class, long.class, long.class);
       PUT_INT = bind(unsafe, "putInt", Object.class, long.class, int.class);
       MethodHandle offsetOf = bind(unsafe, "objectFieldOffset", Field.class);
       ADDRESS_FIELD = (long) offsetOf.invoke(java.nio.Buffer.class.getDeclaredField("address"));
       CAPACITY_FIELD = (long) offsetOf.invoke(java.nio.Buffer.class.getDeclaredField("capacity"));
+      DESCRIPTOR_FIELD = (long) offsetOf.invoke(FileDescriptor.class.getDeclaredField("fd"));
     } catch (Throwable e) {
       throw new ExceptionInInitializerError(e);
     }
@@ -100,6 +105,14 @@ public final class HostMemory {
   public static long addressOf(MappedByteBuffer mapping) {
     try {
       return (long) GET_LONG.invokeExact((Object) mapping, ADDRESS_FIELD);
+    } catch (Throwable e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  static int numberOf(FileDescriptor descriptor) {
+    try {
+      return (int) GET_INT.invokeExact((Object) descriptor, DESCRIPTOR_FIELD);
     } catch (Throwable e) {
       throw new IllegalStateException(e);
     }

@@ -10,9 +10,11 @@ import java.net.InetAddress;
 final class CpuStation implements Station {
   private final Device device = new HostDevice();
   private final InetAddress address;
+  private final boolean sharesMemory;
 
-  CpuStation(InetAddress address) {
+  CpuStation(InetAddress address, boolean sharesMemory) {
     this.address = address;
+    this.sharesMemory = sharesMemory;
   }
 
   @Override
@@ -27,6 +29,6 @@ final class CpuStation implements Station {
 
   @Override
   public Transport open(int rank, int size) {
-    return new TcpTransport(address, rank, size);
+    return new TcpTransport(address, rank, size, sharesMemory);
   }
 }

@@ -137,7 +137,7 @@ final class RankTask {
             settings.networkInterface(),
             executor.isDriver() ? "localhost" : executor.identity.host());
     if (settings.backend() == Backend.CPU) {
-      return new CpuStation(network);
+      return new CpuStation(network, settings.sharedMemory());
     }
     ResourceInformation gpus = context.resourcesJMap().get("gpu");
     String address = gpus == null || gpus.addresses().length == 0 ? null : gpus.addresses()[0];

@@ -24,6 +24,7 @@ public record Settings(
     Limits limits,
     Duration resourceWait,
     String networkInterface,
+    boolean sharedMemory,
     Map<String, String> ncclEnvironment)
     implements Serializable {
   static final String EXECUTOR_GPUS = "spark.executor.resource.gpu.amount";
@@ -84,6 +85,14 @@ public record Settings(
           "The interface between ranks, like `eth1`; by default the one that Spark uses. For NCCL,"
               + " `NCCL_SOCKET_IFNAME` wins.");
 
+  static final Setting<Boolean> SHARED_MEMORY =
+      new Setting<>(
+          "sharedMemory",
+          "true",
+          Setting::flag,
+          "CPU ranks of one host pass data through `/dev/shm`: 1 MiB for each connection, and at"
+              + " most 8 MiB a rank. They use TCP if that would leave less than 32 MiB free.");
+
   static final List<Setting<?>> ALL =
       List.of(
           BACKEND,
@@ -93,7 +102,8 @@ public record Settings(
           MAX_RECOVERIES,
           ASYNC_ERROR_HANDLING,
           BLOCKING_WAIT,
-          NETWORK_INTERFACE);
+          NETWORK_INTERFACE,
+          SHARED_MEMORY);
 
   /**
    * Reads Spark's configuration and the process's environment.
@@ -121,6 +131,7 @@ public record Settings(
             BLOCKING_WAIT.read(all)),
         RESOURCE_WAIT.read(all),
         NETWORK_INTERFACE.read(all),
+        SHARED_MEMORY.read(all),
         nccl ? variables.forExecutors() : Map.of());
   }
 
@@ -144,6 +155,11 @@ public record Settings(
 
   Settings withTimeout(Duration timeout) {
     return new Settings(
-        backend, limits.withTimeout(timeout), resourceWait, networkInterface, ncclEnvironment);
+        backend,
+        limits.withTimeout(timeout),
+        resourceWait,
+        networkInterface,
+        sharedMemory,
+        ncclEnvironment);
   }
 }

@@ -6,13 +6,23 @@ import java.net.UnknownHostException;
 import java.nio.ByteBuffer;
 import java.security.SecureRandom;
 
-/** Where a rank listens, and the secret that a peer must know in order to connect there. */
-record Card(InetSocketAddress address, byte[] secret) {
+/**
+ * Where a rank listens, and the secret that a peer must know in order to connect there.
+ *
+ * @param sharesMemory whether it will share memory with the ranks of its host
+ */
+record Card(InetSocketAddress address, byte[] secret, boolean sharesMemory) {
   private static final int SECRET_BYTES = 32;
   private static final SecureRandom RANDOM = new SecureRandom();
 
-  static Card withNewSecret(InetSocketAddress address) {
-    return new Card(address, randomBytes(SECRET_BYTES));
+  static Card withNewSecret(InetSocketAddress address, boolean sharesMemory) {
+    return new Card(address, randomBytes(SECRET_BYTES), sharesMemory);
+  }
+
+  boolean canShareMemoryWith(Card other) {
+    return sharesMemory
+        && other.sharesMemory
+        && address.getAddress().equals(other.address.getAddress());
   }
 
   static byte[] randomBytes(int count) {
@@ -23,8 +33,9 @@ record Card(InetSocketAddress address, byte[] secret) {
 
   byte[] encode() {
     byte[] host = address.getAddress().getAddress();
-    return ByteBuffer.allocate(SECRET_BYTES + Integer.BYTES + host.length)
+    return ByteBuffer.allocate(SECRET_BYTES + 1 + Integer.BYTES + host.length)
         .put(secret)
+        .put((byte) (sharesMemory ? 1 : 0))
         .putInt(address.getPort())
         .put(host)
         .array();
@@ -33,9 +44,11 @@ record Card(InetSocketAddress address, byte[] secret) {
   static Card decode(byte[] encoded) throws UnknownHostException {
     ByteBuffer fields = ByteBuffer.wrap(encoded);
     byte[] secret = new byte[SECRET_BYTES];
-    int port = fields.get(secret).getInt();
+    boolean sharesMemory = fields.get(secret).get() != 0;
+    int port = fields.getInt();
     byte[] host = new byte[fields.remaining()];
     fields.get(host);
-    return new Card(new InetSocketAddress(InetAddress.getByAddress(host), port), secret);
+    return new Card(
+        new InetSocketAddress(InetAddress.getByAddress(host), port), secret, sharesMemory);
   }
 }

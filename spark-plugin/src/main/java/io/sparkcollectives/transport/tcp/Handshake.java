@@ -1,5 +1,6 @@
 package io.sparkcollectives.transport.tcp;
 
+import io.sparkcollectives.memory.SharedFile;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
@@ -8,23 +9,27 @@ import java.nio.charset.StandardCharsets;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.util.Arrays;
+import java.util.Optional;
+import java.util.UUID;
 import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
 
 /**
  * Proves to both ends of a new connection that the other knows the listener's secret, without
- * sending it. All messages have fixed sizes.
+ * sending it, and settles whether they share memory. All messages have fixed sizes.
  *
  * <ol>
  *   <li>The listener sends a nonce.
- *   <li>The caller sends its rank, the channel and a nonce, and an HMAC of all that.
- *   <li>The listener sends another HMAC of the same.
+ *   <li>The caller sends its rank, the channel, a nonce and any memory that it offers, and an HMAC
+ *       of all that.
+ *   <li>The listener says whether it has mapped the memory, with another HMAC.
  * </ol>
  */
-final class Handshake {
+final class Handshake implements AutoCloseable {
   private static final int NONCE_BYTES = 16;
   private static final int PROOF_BYTES = 32;
-  private static final int CLAIM_BYTES = Integer.BYTES + Long.BYTES + NONCE_BYTES;
+  private static final int OFFER_AT = Integer.BYTES + Long.BYTES + NONCE_BYTES;
+  private static final int CLAIM_BYTES = OFFER_AT + Integer.BYTES + 3 * Long.BYTES;
 
   private enum Stage {
     DIALING,
@@ -37,34 +42,38 @@ final class Handshake {
   private final SelectionKey key;
   private final SocketChannel socket;
   private final byte[] secret;
+  private final boolean isCaller;
   private final ByteBuffer claim = ByteBuffer.allocate(CLAIM_BYTES);
   private byte[] listenerNonce = Card.randomBytes(NONCE_BYTES);
   private ByteBuffer unsent = ByteBuffer.allocate(0);
   private ByteBuffer expected = ByteBuffer.allocate(0);
+  private Optional<SharedFile> memory = Optional.empty();
   private Stage stage;
 
-  private Handshake(SelectionKey key, byte[] secret, Stage stage) {
+  private Handshake(SelectionKey key, byte[] secret, boolean isCaller) {
     this.key = key;
     this.socket = (SocketChannel) key.channel();
     this.secret = secret;
-    this.stage = stage;
+    this.isCaller = isCaller;
+    this.stage = isCaller ? Stage.DIALING : Stage.AWAITING_CLAIM;
   }
 
-  static Handshake asCaller(SelectionKey key, byte[] secret, int rank, long channel) {
-    Handshake handshake = new Handshake(key, secret, Stage.DIALING);
+  static Handshake asCaller(
+      SelectionKey key, byte[] secret, int rank, long channel, boolean offersMemory) {
+    Handshake handshake = new Handshake(key, secret, true);
     handshake.claim.putInt(rank).putLong(channel).put(Card.randomBytes(NONCE_BYTES));
+    if (offersMemory) {
+      handshake.memory = SharedFile.create(MemoryCarrier.FILE_BYTES);
+      handshake.memory.ifPresent(file -> handshake.writeOffer(file.ticket()));
+    }
     return handshake;
   }
 
   static Handshake asListener(SelectionKey key, byte[] secret) {
-    Handshake handshake = new Handshake(key, secret, Stage.AWAITING_CLAIM);
+    Handshake handshake = new Handshake(key, secret, false);
     handshake.unsent = ByteBuffer.wrap(handshake.listenerNonce);
     handshake.expected = ByteBuffer.allocate(CLAIM_BYTES + PROOF_BYTES);
     return handshake;
-  }
-
-  SelectionKey key() {
-    return key;
   }
 
   int callerRank() {
@@ -73,6 +82,24 @@ final class Handshake {
 
   long channel() {
     return claim.getLong(Integer.BYTES);
+  }
+
+  private void writeOffer(SharedFile.Ticket ticket) {
+    claim
+        .putLong(ticket.process())
+        .putInt(ticket.descriptor())
+        .putLong(ticket.name().getMostSignificantBits())
+        .putLong(ticket.name().getLeastSignificantBits());
+  }
+
+  private Optional<SharedFile> takeOffer() {
+    claim.position(OFFER_AT);
+    var ticket =
+        new SharedFile.Ticket(
+            claim.getLong(), claim.getInt(), new UUID(claim.getLong(), claim.getLong()));
+    return ticket.process() == 0
+        ? Optional.empty()
+        : SharedFile.open(ticket, MemoryCarrier.FILE_BYTES);
   }
 
   /** Goes as far as it can without waiting, and returns whether the peer is authenticated. */
@@ -86,7 +113,7 @@ final class Handshake {
         socket.write(unsent);
       }
       if (expected.hasRemaining() && !unsent.hasRemaining()) {
-        Link.readSome(socket, expected);
+        SocketCarrier.readSome(socket, expected);
       }
       if (unsent.hasRemaining() || expected.hasRemaining()) {
         key.interestOps(unsent.hasRemaining() ? SelectionKey.OP_WRITE : SelectionKey.OP_READ);
@@ -110,23 +137,32 @@ final class Handshake {
         listenerNonce = message;
         unsent = ByteBuffer.allocate(CLAIM_BYTES + PROOF_BYTES);
         unsent.put(claim.array()).put(proof("caller")).flip();
-        expected = ByteBuffer.allocate(PROOF_BYTES);
+        expected = ByteBuffer.allocate(1 + PROOF_BYTES);
         return Stage.AWAITING_PROOF;
       }
       case AWAITING_CLAIM -> {
         claim.put(message, 0, CLAIM_BYTES);
-        verify("caller", Arrays.copyOfRange(message, CLAIM_BYTES, message.length));
-        unsent = ByteBuffer.wrap(proof("listener"));
+        verify("caller", message);
+        memory = takeOffer();
+        byte mapped = (byte) (memory.isPresent() ? 1 : 0);
+        unsent = ByteBuffer.allocate(1 + PROOF_BYTES);
+        unsent.put(mapped).put(proof("listener " + mapped)).flip();
         return Stage.DONE;
       }
       default -> {
-        verify("listener", message);
+        verify("listener " + message[0], message);
+        memory.ifPresent(SharedFile::revokeTicket);
+        if (message[0] == 0) {
+          dropMemory();
+        }
         return Stage.DONE;
       }
     }
   }
 
-  private void verify(String role, byte[] offered) throws IOException {
+  /** Checks the proof at the end of a message. */
+  private void verify(String role, byte[] message) throws IOException {
+    byte[] offered = Arrays.copyOfRange(message, message.length - PROOF_BYTES, message.length);
     if (!MessageDigest.isEqual(proof(role), offered)) {
       throw new IOException("it does not know the group's secret");
     }
@@ -142,5 +178,27 @@ final class Handshake {
     } catch (GeneralSecurityException e) {
       throw new IllegalStateException("Every JVM has HmacSHA256", e);
     }
+  }
+
+  /** Hands the connection and its memory over, once the peer is authenticated. */
+  Carrier toCarrier(Workspace workspace) {
+    Carrier carrier =
+        memory.isPresent()
+            ? new MemoryCarrier(key, memory.get(), isCaller)
+            : new SocketCarrier(key, workspace);
+    key.attach(carrier);
+    return carrier;
+  }
+
+  private void dropMemory() {
+    memory.ifPresent(SharedFile::close);
+    memory = Optional.empty();
+  }
+
+  /** Gives up a connection that has not been handed over. */
+  @Override
+  public void close() {
+    dropMemory();
+    Mesh.closeQuietly(socket);
   }
 }

@@ -36,6 +36,9 @@ final class Mesh implements AutoCloseable {
   /** A caller that was slow to answer is dropped like a stranger, so it calls again. */
   private static final int MAX_DIALS = 3;
 
+  /** Past this many offers of shared memory, a rank's further connections do without. */
+  private static final int MAX_OFFERS = 8;
+
   private record Route(int peer, long channel) {}
 
   private final int rank;
@@ -50,9 +53,11 @@ final class Mesh implements AutoCloseable {
   private final Map<Handshake, Long> strangersSince = new LinkedHashMap<>();
   private List<byte[]> cards = List.of();
   private long nanosWaited;
+  private int offers;
 
   /** Binds the port here and keeps it, so that nobody can take it once it is advertised. */
-  Mesh(InetAddress address, int rank, int size, Workspace workspace) throws IOException {
+  Mesh(InetAddress address, int rank, int size, boolean sharesMemory, Workspace workspace)
+      throws IOException {
     this.rank = rank;
     this.size = size;
     this.workspace = workspace;
@@ -61,7 +66,7 @@ final class Mesh implements AutoCloseable {
     try {
       listener.bind(new InetSocketAddress(address, 0), BACKLOG);
       listener.configureBlocking(false).register(selector, SelectionKey.OP_ACCEPT);
-      card = Card.withNewSecret((InetSocketAddress) listener.getLocalAddress());
+      card = Card.withNewSecret((InetSocketAddress) listener.getLocalAddress(), sharesMemory);
     } catch (IOException e) {
       closeQuietly(listener);
       closeQuietly(selector);
@@ -82,7 +87,7 @@ final class Mesh implements AutoCloseable {
     Route route = new Route(peer, channel);
     Link link = links.get(route);
     if (link == null) {
-      link = new Link(peer, workspace);
+      link = new Link(peer);
       links.put(route, link);
       if (rank < peer) {
         dial(link, channel);
@@ -97,7 +102,8 @@ final class Mesh implements AutoCloseable {
       Card peer = Card.decode(cards.get(link.peer()));
       SelectionKey key = register(SocketChannel.open());
       ((SocketChannel) key.channel()).connect(peer.address());
-      Handshake handshake = Handshake.asCaller(key, peer.secret(), rank, channel);
+      boolean offersMemory = card.canShareMemoryWith(peer) && offers++ < MAX_OFFERS;
+      Handshake handshake = Handshake.asCaller(key, peer.secret(), rank, channel, offersMemory);
       key.attach(handshake);
       dialing.put(handshake, link);
       greet(handshake);
@@ -137,7 +143,7 @@ final class Mesh implements AutoCloseable {
   void await(long maxWaitNanos) {
     long began = System.nanoTime();
     try {
-      if (maxWaitNanos > 0) {
+      if (maxWaitNanos > 0 && busy.stream().allMatch(Link::prepareToSleep)) {
         selector.select(Math.max(1, TimeUnit.NANOSECONDS.toMillis(maxWaitNanos)));
       } else {
         selector.selectNow();
@@ -149,6 +155,8 @@ final class Mesh implements AutoCloseable {
           acceptCallers();
         } else if (key.isValid() && key.attachment() instanceof Handshake handshake) {
           greet(handshake);
+        } else if (key.attachment() instanceof Carrier carrier) {
+          carrier.onReady();
         }
       }
       selector.selectedKeys().clear();
@@ -181,7 +189,7 @@ final class Mesh implements AutoCloseable {
       Link link = dialed != null ? dialed : linkClaimedBy(handshake);
       dialing.remove(handshake);
       strangersSince.remove(handshake);
-      link.adopt(handshake.key());
+      link.adopt(handshake.toCarrier(workspace));
     } catch (IOException e) {
       drop(handshake);
       if (dialed != null) {
@@ -198,8 +206,7 @@ final class Mesh implements AutoCloseable {
     if (peer < 0 || peer >= rank) {
       throw new IOException("only lower ranks call");
     }
-    Link link =
-        links.computeIfAbsent(new Route(peer, caller.channel()), r -> new Link(peer, workspace));
+    Link link = links.computeIfAbsent(new Route(peer, caller.channel()), r -> new Link(peer));
     if (link.isConnected()) {
       throw new IOException("that rank is connected already");
     }
@@ -220,7 +227,7 @@ final class Mesh implements AutoCloseable {
   private void drop(Handshake handshake) {
     dialing.remove(handshake);
     strangersSince.remove(handshake);
-    closeQuietly(handshake.key().channel());
+    handshake.close();
   }
 
   private static TransportException failure(Link link, IOException cause) {
@@ -236,12 +243,15 @@ final class Mesh implements AutoCloseable {
   @Override
   public void close() {
     if (selector.isOpen()) {
+      dialing.keySet().forEach(Handshake::close);
+      strangersSince.keySet().forEach(Handshake::close);
+      links.values().forEach(Link::close);
       selector.keys().forEach(key -> closeQuietly(key.channel()));
       closeQuietly(selector);
     }
   }
 
-  private static void closeQuietly(Closeable resource) {
+  static void closeQuietly(Closeable resource) {
     try {
       resource.close();
     } catch (IOException e) {

@@ -1,6 +1,7 @@
 package io.sparkcollectives.transport.tcp;
 
 import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.examples.cli.Progress;
 import io.sparkcollectives.memory.HostMemory;
 import io.sparkcollectives.transport.Operation;
 import io.sparkcollectives.transport.Transport;
@@ -13,7 +14,10 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 
-/** Runs transfers over TCP. It has no thread: whoever polls it does the work. */
+/**
+ * Runs transfers over TCP, and within a host through shared memory. It has no thread: whoever polls
+ * it does the work.
+ */
 public final class TcpTransport implements Transport {
   /** A reply often comes sooner than a thread could be put to sleep and woken. */
   private static final long SPIN_NANOS = TimeUnit.MICROSECONDS.toNanos(50);
@@ -36,8 +40,13 @@ public final class TcpTransport implements Transport {
 
   /** Listens on a free port of {@code address}. */
   public TcpTransport(InetAddress address, int rank, int size) {
+    this(address, rank, size, true);
+  }
+
+  /** Without {@code sharesMemory}, all data goes through sockets. */
+  public TcpTransport(InetAddress address, int rank, int size, boolean sharesMemory) {
     try {
-      mesh = new Mesh(address, rank, size, workspace);
+      mesh = new Mesh(address, rank, size, sharesMemory, workspace);
     } catch (IOException e) {
       throw new TransportException(
           "Cannot listen on %s: %s. Set spark.collectives.networkInterface to one of this host's."

@@ -11,7 +11,8 @@ public final class Cards {
     return Card.decode(card).address();
   }
 
+  /** The card offers no shared memory, which would take the data past the relay. */
   public static byte[] redirected(byte[] card, InetSocketAddress to) throws UnknownHostException {
-    return new Card(to, Card.decode(card).secret()).encode();
+    return new Card(to, Card.decode(card).secret(), false).encode();
   }
 }

@@ -28,9 +28,17 @@ final class Loopback implements AutoCloseable {
   private final List<Rank> ranks = new ArrayList<>();
   private final ExecutorService threads = Executors.newCachedThreadPool();
 
-  Loopback(int size) {
+  /** Which ranks share memory. With some, both kinds of link serve one operation. */
+  enum Sharing {
+    NONE,
+    ALL_BUT_RANK_1,
+    ALL
+  }
+
+  Loopback(int size, Sharing sharing) {
     for (int rank = 0; rank < size; rank++) {
-      ranks.add(new Rank(rank, size));
+      ranks.add(
+          new Rank(rank, size, sharing == Sharing.ALL || (sharing != Sharing.NONE && rank != 1)));
     }
     List<byte[]> cards = ranks.stream().map(rank -> rank.transport.card()).toList();
     ranks.forEach(rank -> rank.run(new Operation.Connect(cards)));
@@ -72,10 +80,10 @@ final class Loopback implements AutoCloseable {
     private final List<Long> allocations = new ArrayList<>();
     private long started;
 
-    private Rank(int id, int size) {
+    private Rank(int id, int size, boolean sharesMemory) {
       this.id = id;
       this.all = Team.wholeGroup(id, size);
-      this.transport = new TcpTransport(InetAddress.getLoopbackAddress(), id, size);
+      this.transport = new TcpTransport(InetAddress.getLoopbackAddress(), id, size, sharesMemory);
     }
 
     InetSocketAddress address() throws IOException {

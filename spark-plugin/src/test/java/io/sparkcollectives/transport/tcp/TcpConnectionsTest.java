@@ -32,25 +32,33 @@ import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.params.Parameter;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** How connections are made, refused and ended. */
 @Timeout(value = 120, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+@ParameterizedClass
+@EnumSource(names = {"NONE", "ALL"})
 class TcpConnectionsTest {
+  @Parameter Loopback.Sharing sharing;
   private static final long MILLISECOND = 1_000_000;
 
   @Test
-  void eightRanksStartAHundredTimesAndLeaveNothing() {
+  void eightRanksStartAHundredTimesAndLeaveNothing() throws IOException {
+    long mappings = SharedMemoryTest.mappings();
     var system = (UnixOperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean();
     long descriptors = system.getOpenFileDescriptorCount();
     long memory = HostDevice.bytesInUse();
     for (int i = 0; i < 100; i++) {
-      try (Loopback group = new Loopback(8)) {
+      try (Loopback group = new Loopback(8, sharing)) {
         group.onEach(TcpConnectionsTest::checkSum);
       }
     }
     // A leak would cost at least one descriptor a group.
     assertThat(system.getOpenFileDescriptorCount()).isLessThan(descriptors + 100);
     assertThat(HostDevice.bytesInUse()).isLessThanOrEqualTo(memory);
+    assertThat(SharedMemoryTest.mappings()).isLessThanOrEqualTo(mappings);
   }
 
   @Test
@@ -58,7 +66,7 @@ class TcpConnectionsTest {
     byte[] noise = new byte[4096];
     new Random(1).nextBytes(noise);
     byte[] hugeLength = ByteBuffer.allocate(64).putLong(0).putLong(Long.MAX_VALUE).array();
-    try (Loopback group = new Loopback(3);
+    try (Loopback group = new Loopback(3, sharing);
         SocketChannel silent = SocketChannel.open(group.rank(1).address())) {
       Rank target = group.rank(1);
       Span sum = startSum(target);
@@ -75,12 +83,12 @@ class TcpConnectionsTest {
 
   @Test
   void refusesARankWithTheWrongSecret() throws IOException {
-    try (Loopback group = new Loopback(2);
-        Loopback other = new Loopback(2)) {
+    try (Loopback group = new Loopback(2, sharing);
+        Loopback other = new Loopback(2, sharing)) {
       Rank target = group.rank(1);
       Span sum = startSum(target);
       Rank stray = other.rank(0);
-      byte[] wrongCard = Card.withNewSecret(target.address()).encode();
+      byte[] wrongCard = Card.withNewSecret(target.address(), true).encode();
       stray.run(new Connect(List.of(stray.transport.card(), wrongCard)));
       startSum(stray);
       assertThatThrownBy(
@@ -98,7 +106,7 @@ class TcpConnectionsTest {
   @Test
   void aSlowCallerThatWasDroppedAmongSilentClientsCallsAgain() throws IOException {
     List<SocketChannel> silent = new ArrayList<>();
-    try (Loopback group = new Loopback(2)) {
+    try (Loopback group = new Loopback(2, sharing)) {
       Span[] sums = {startSum(group.rank(0)), startSum(group.rank(1))};
       group.rank(0).poll(0);
       for (int i = 0; i < 100; i++) {
@@ -116,7 +124,7 @@ class TcpConnectionsTest {
 
   @Test
   void connectsWhileDataKeepsMoving() {
-    try (Loopback group = new Loopback(3)) {
+    try (Loopback group = new Loopback(3, sharing)) {
       Rank caller = group.rank(0);
       Rank sender = group.rank(1);
       Rank busy = group.rank(2);
@@ -141,7 +149,7 @@ class TcpConnectionsTest {
 
   @Test
   void abortEndsAPollOnAnotherThreadAndFailsThePeer() throws InterruptedException {
-    try (Loopback group = new Loopback(2)) {
+    try (Loopback group = new Loopback(2, sharing)) {
       group.onEach(TcpConnectionsTest::checkSum);
       Rank waiting = group.rank(0);
       startSum(waiting);
@@ -160,7 +168,7 @@ class TcpConnectionsTest {
   void abortAtAnyMomentEndsAllRanks() {
     Random random = new Random(2);
     for (int i = 0; i < 30; i++) {
-      try (Loopback group = new Loopback(3)) {
+      try (Loopback group = new Loopback(3, sharing)) {
         Executor later =
             CompletableFuture.delayedExecutor(random.nextInt(10), TimeUnit.MILLISECONDS);
         later.execute(group.rank(random.nextInt(3)).transport::abort);
@@ -183,7 +191,7 @@ class TcpConnectionsTest {
 
   @Test
   void anInterruptBreaksNothingAndStaysSet() {
-    try (Loopback group = new Loopback(3)) {
+    try (Loopback group = new Loopback(3, sharing)) {
       group.onEach(
           rank -> {
             Thread.currentThread().interrupt();
@@ -195,7 +203,7 @@ class TcpConnectionsTest {
 
   @Test
   void dataOfAnotherOperationIsAnError() {
-    try (Loopback group = new Loopback(2)) {
+    try (Loopback group = new Loopback(2, sharing)) {
       assertThatThrownBy(
               () ->
                   group.onEach(

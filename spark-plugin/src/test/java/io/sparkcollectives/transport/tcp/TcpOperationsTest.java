@@ -43,6 +43,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Every operation against plain Java's result. */
 class TcpOperationsTest {
+  private static final Loopback.Sharing MIXED = Loopback.Sharing.ALL_BUT_RANK_1;
+
   /** Enough for a ring, and for a pipeline of three pieces. */
   private static final int LARGE_BYTES = 2 * Algorithms.PIECE_BYTES + 1000;
 
@@ -56,7 +58,7 @@ class TcpOperationsTest {
   @ParameterizedTest
   @MethodSource("sizes")
   void reducesEveryTypeWithEveryOp(int size) {
-    try (Loopback group = new Loopback(size)) {
+    try (Loopback group = new Loopback(size, MIXED)) {
       int turn = 0;
       for (ElementType type : ElementType.values()) {
         for (ReduceOp op : ReduceOp.values()) {
@@ -104,7 +106,7 @@ class TcpOperationsTest {
   @ParameterizedTest
   @MethodSource("sizes")
   void movesEveryType(int size) {
-    try (Loopback group = new Loopback(size)) {
+    try (Loopback group = new Loopback(size, MIXED)) {
       for (ElementType type : ElementType.values()) {
         int large = type.ordinal() % 3 == size % 3 ? LARGE_BYTES / type.bytes() : 20_000;
         for (int count : new int[] {0, 1, 7, 1500, large}) {
@@ -135,7 +137,7 @@ class TcpOperationsTest {
   @MethodSource("sizes")
   void exchangesUnequalMessagesInOrder(int size) {
     int[] counts = {0, 3, 200_000};
-    try (Loopback group = new Loopback(size)) {
+    try (Loopback group = new Loopback(size, MIXED)) {
       group.onEach(
           rank -> {
             List<Message> sends = new ArrayList<>();
@@ -162,7 +164,7 @@ class TcpOperationsTest {
 
   @Test
   void fusesExchangesWithCollectivesOfSeveralTeams() {
-    try (Loopback group = new Loopback(5)) {
+    try (Loopback group = new Loopback(5, MIXED)) {
       group.onEach(
           rank -> {
             int[] members = rank.id % 2 == 0 ? new int[] {4, 2, 0} : new int[] {3, 1};
@@ -208,7 +210,7 @@ class TcpOperationsTest {
   }
 
   private static double combine(ElementType type, ReduceOp op, double first, double second) {
-    try (Loopback group = new Loopback(2)) {
+    try (Loopback group = new Loopback(2, MIXED)) {
       Span[] spans = {group.rank(0).span(type, first), group.rank(1).span(type, second)};
       group.onEach(rank -> rank.run(new AllReduce(rank.all, spans[rank.id], op)));
       return Elements.read(spans[1])[0];
@@ -219,7 +221,7 @@ class TcpOperationsTest {
   @ValueSource(ints = {100, 100_000})
   void roundsAlikeOnAllRanks(int count) {
     Set<ByteBuffer> results = ConcurrentHashMap.newKeySet();
-    try (Loopback group = new Loopback(7)) {
+    try (Loopback group = new Loopback(7, MIXED)) {
       group.onEach(
           rank -> {
             Span data = rank.span(FLOAT32, new Random(rank.id).doubles(count).toArray());
