@@ -12,6 +12,8 @@ import io.sparkcollectives.examples.cli.Resources;
 import io.sparkcollectives.examples.cli.UsageException;
 import io.sparkcollectives.examples.input.FashionMnist;
 import io.sparkcollectives.examples.kmeans.KMeansExample;
+import io.sparkcollectives.examples.knn.KnnExample;
+import io.sparkcollectives.examples.pca.PcaExample;
 import io.sparkcollectives.examples.stats.Stats;
 import java.io.PrintStream;
 import java.util.List;
@@ -27,7 +29,17 @@ import org.slf4j.LoggerFactory;
 /** Runs the example that the command line names, and turns its failure into a short message. */
 public final class Main {
   private static final Map<String, Function<Options, Example>> EXAMPLES =
-      Map.of("stats", Stats::new, "kmeans", KMeansExample::new, "fashion-mnist", FashionMnist::new);
+      Map.of(
+          "stats",
+          Stats::new,
+          "kmeans",
+          KMeansExample::new,
+          "pca",
+          PcaExample::new,
+          "knn",
+          KnnExample::new,
+          "fashion-mnist",
+          FashionMnist::new);
 
   /** Local mode gets a thread for each rank, up to here. */
   private static final int MAX_LOCAL_RANKS = 128;

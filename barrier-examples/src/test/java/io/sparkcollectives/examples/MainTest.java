@@ -5,10 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.sparkcollectives.examples.cli.Progress;
 import io.sparkcollectives.examples.cli.Report;
-import io.sparkcollectives.examples.cli.Resources;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.PrintStream;
@@ -17,57 +16,18 @@ import java.nio.file.Path;
 import java.time.Instant;
 import java.util.Arrays;
 import java.util.List;
-import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaSparkContext;
-import org.apache.spark.sql.SparkSession;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The commands as a user types them. Costs and sizes are scikit-learn's. */
 @Tag("contract")
-class MainTest {
-  private static final String BACKEND = System.getProperty("test.backend", "cpu");
-
-  @TempDir static Path folder;
-  private static SparkSession spark;
-  private static Path iris;
-
-  private record Outcome(int status, String out, String err) {
-    JsonNode json() throws IOException {
-      assertThat(status).as(err).isZero();
-      return new ObjectMapper().readTree(out.lines().reduce("", (earlier, later) -> later));
-    }
-  }
-
-  @BeforeAll
-  static void start() throws IOException {
-    iris =
-        Files.writeString(
-            folder.resolve("iris data.csv"), Resources.text(MainTest.class, "/iris.csv"));
-    spark =
-        SparkSession.builder()
-            .master(
-                System.getenv()
-                    .getOrDefault("MASTER", BACKEND.equals("cpu") ? "local[3]" : "local[1]"))
-            .config("spark.plugins", "io.sparkcollectives.CollectivesPlugin")
-            .config("spark.collectives.backend", BACKEND)
-            .config("spark.ui.enabled", false)
-            .config("spark.sql.shuffle.partitions", 3)
-            .config("spark.executor.heartbeatInterval", "200ms")
-            .getOrCreate();
-  }
-
-  @AfterAll
-  static void stop() {
-    spark.stop();
-  }
-
+class MainTest extends CommandFixture {
   @Test
   void digitsEqualSparkSql() throws IOException {
     Outcome outcome = run("stats --verify --json");
@@ -80,12 +40,12 @@ class MainTest {
     assertThat(doubles(result, "rowsPerRank"))
         .hasSize(result.get("ranks").asInt())
         .containsOnly(1797);
-    assertThat(outcome.out).contains("Columns used (64)", "equal Spark SQL's: yes");
+    assertThat(outcome.out()).contains("Columns used (64)", "equal Spark SQL's: yes");
   }
 
   @Test
   void statsOfACsvFileAreReadable() {
-    assertThat(run("stats --input", iris).out)
+    assertThat(run("stats --input", iris).out())
         .contains("Columns left out: species (text, like 'setosa')")
         .containsPattern("sepal_length +5.843333 +4.3 +7.9\n");
   }
@@ -97,7 +57,7 @@ class MainTest {
     assertThat(outcome.json().get("cost").asDouble()).isCloseTo(1167859.3840066, within(1e-6));
     assertThat(doubles(outcome.json(), "sizes"))
         .containsExactly(179, 120, 89, 178, 163, 370, 181, 199, 164, 154);
-    assertThat(outcome.err.lines()).hasSize(14).last().asString().endsWith(" 0 rows moved");
+    assertThat(outcome.err().lines()).hasSize(14).last().asString().endsWith(" 0 rows moved");
   }
 
   @Test
@@ -127,6 +87,27 @@ class MainTest {
     }
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {"pca --components 2", "knn --k 2"})
+  void aSpreadsheetsCsvGivesWhatACleanOneGives(String command) throws IOException {
+    String table = Files.readString(iris).replace(",", " ; ").replace('.', ',');
+    String saved = "\ufeffIris, by Fisher\r\n\r\n" + table.replace("\n", "\r\n;;;;\r\n");
+    Path messy = Files.writeString(folder.resolve("messy.csv"), saved);
+    Path bare = Files.writeString(folder.resolve("bare.csv"), table.substring(table.indexOf('\n')));
+    JsonNode clean = run(command + " --ranks 1 --json --input", iris).json();
+
+    Outcome outcome = run(command + " --ranks 1 --json --input", messy);
+    assertThat(outcome.json()).isEqualTo(clean);
+    assertThat(outcome.out())
+        .contains("above the data: 1", "Columns used (4): sepal_length", "left out: species");
+    ObjectNode headerless = (ObjectNode) run(command + " --ranks 1 --json --input", bare).json();
+    assertThat(headerless.at("/leftOut/0").asText()).startsWith("column5");
+    List<String> names = List.of("columns", "leftOut");
+    assertThat(headerless.remove(names)).isEqualTo(((ObjectNode) clean).remove(names));
+    Path unclear = Files.writeString(folder.resolve("unclear.csv"), "x;y\n1.234;2\n5;6\n7;9\n");
+    assertFails(run(command + " --input", unclear), "Pass --decimal point or --decimal comma");
+  }
+
   @Test
   void turnsIdxFilesIntoParquet() throws IOException {
     Path images = folder.resolve("train-images-idx3-ubyte");
@@ -137,7 +118,7 @@ class MainTest {
     Files.write(images, Arrays.copyOf(twoImages, 19));
     assertFails(run("fashion-mnist --input", folder, "--output", output), "is cut short");
     Files.write(images, twoImages);
-    assertThat(run("fashion-mnist --input", folder, "--output", output).out).contains("sum 261");
+    assertThat(run("fashion-mnist --input", folder, "--output", output).out()).contains("sum 261");
     assertFails(run("fashion-mnist --input", folder, "--output", output), "exists already");
 
     JsonNode result = run("stats --json --input", output).json();
@@ -183,13 +164,20 @@ class MainTest {
           kmeans --init-rows 1,0-2      | 2 | names row 1 twice
           kmeans --init-rows 0,1797     | 1 | the input's rows are 0 to 1796
           kmeans --k 1798               | 1 | the input has only 1797 rows
+          pca                           | 2 | pca needs --components
+          pca --components 0            | 2 | --components must be a whole number from 1
+          pca --components 65           | 1 | 1797 rows of 64 features have at most 64
+          knn                           | 2 | knn needs --k
+          knn --k -1                    | 2 | --k must be a whole number from 1
+          knn --k 1025                  | 2 | finds at most 1024 neighbors
+          knn --k 1 --output .          | 1 | . exists already
           stats --input nowhere.csv     | 1 | nowhere.csv. Check --input
           stats --columns pixel         | 1 | The input has no column 'pixel'
           """)
   void refusesABadCommand(String command, int status, String message) {
     Outcome outcome = run(command);
     assertFails(outcome, message);
-    assertThat(outcome.status).isEqualTo(status);
+    assertThat(outcome.status()).isEqualTo(status);
   }
 
   @Test
@@ -215,28 +203,5 @@ class MainTest {
       job.cancel(true);
     }
     assertThat(shown.toString(UTF_8).lines()).containsExactly("begun");
-  }
-
-  private static void assertFails(Outcome outcome, String message) {
-    assertThat(outcome.status).isNotZero();
-    assertThat(outcome.err).startsWith("error: ").contains(message).hasLineCount(1);
-  }
-
-  private static double[] doubles(JsonNode result, String field) {
-    return new ObjectMapper().convertValue(result.get(field), double[].class);
-  }
-
-  private static Outcome run(String words, Object... more) {
-    List<String> args =
-        Stream.concat(Stream.of(words.split(" ")), Stream.of(more).map(String::valueOf)).toList();
-    ByteArrayOutputStream out = new ByteArrayOutputStream();
-    ByteArrayOutputStream err = new ByteArrayOutputStream();
-    int status =
-        Main.run(
-            args,
-            conf -> spark,
-            new PrintStream(out, true, UTF_8),
-            new PrintStream(err, true, UTF_8));
-    return new Outcome(status, out.toString(UTF_8), err.toString(UTF_8));
   }
 }

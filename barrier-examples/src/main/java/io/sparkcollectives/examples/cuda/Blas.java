@@ -1,77 +1,29 @@
 package io.sparkcollectives.examples.cuda;
 
-import static org.bytedeco.cuda.global.cublas.CUBLAS_OP_N;
-import static org.bytedeco.cuda.global.cublas.CUBLAS_OP_T;
-import static org.bytedeco.cuda.global.cublas.CUBLAS_STATUS_SUCCESS;
-import static org.bytedeco.cuda.global.cublas.cublasCreate_v2;
-import static org.bytedeco.cuda.global.cublas.cublasDestroy_v2;
-import static org.bytedeco.cuda.global.cublas.cublasDgemm_v2;
-import static org.bytedeco.cuda.global.cublas.cublasGetStatusString;
-import static org.bytedeco.cuda.global.cublas.cublasSetStream_v2;
-
+import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.Communicator;
-import org.bytedeco.cuda.cublas.cublasContext;
-import org.bytedeco.cuda.cudart.CUstream_st;
-import org.bytedeco.javacpp.DoublePointer;
 
-/** Matrix products by cuBLAS, queued on a communicator's stream. */
-public final class Blas implements AutoCloseable {
-  private final Communicator comm;
-  private final cublasContext handle = new cublasContext();
+/** Matrix products on a rank's device: by cuBLAS on NCCL, and in plain Java on the CPU backend. */
+public abstract class Blas implements AutoCloseable {
+  Blas() {}
 
-  public Blas(Communicator comm) {
-    this.comm = comm;
-    Kernel.select(comm);
-    check(cublasCreate_v2(handle), "cublasCreate");
+  public static Blas of(Communicator comm) {
+    return comm.backend() == Backend.NCCL ? new CuBlas(comm) : new JavaBlas();
   }
 
-  /** Queues {@code c = alpha * a * b + beta * c}. */
-  public void multiply(double alpha, Matrix a, Matrix b, double beta, Matrix c) {
+  /** Sets {@code c = alpha * a * b + beta * c}, in the order of the communicator's stream. */
+  public final void multiply(double alpha, Matrix a, Matrix b, double beta, Matrix c) {
     if (a.columns() != b.rows()
         || c.rows() != a.rows()
         || c.columns() != b.columns()
         || c.transposed()) {
       throw new IllegalArgumentException("Cannot multiply %s by %s into %s.".formatted(a, b, c));
     }
-    Kernel.select(comm);
-    check(
-        cublasSetStream_v2(handle, new CUstream_st(new Address(comm.stream()))), "cublasSetStream");
-    // cuBLAS is column-major and so sees each matrix transposed: it computes c' = b' * a'.
-    try (DoublePointer hostAlpha = new DoublePointer(new double[] {alpha});
-        DoublePointer hostBeta = new DoublePointer(new double[] {beta})) {
-      check(
-          cublasDgemm_v2(
-              handle,
-              b.transposed() ? CUBLAS_OP_T : CUBLAS_OP_N,
-              a.transposed() ? CUBLAS_OP_T : CUBLAS_OP_N,
-              c.columns(),
-              c.rows(),
-              a.columns(),
-              hostAlpha,
-              pointer(b),
-              b.stride(),
-              pointer(a),
-              a.stride(),
-              hostBeta,
-              pointer(c),
-              c.stride()),
-          "cublasDgemm");
-    }
+    gemm(alpha, a, b, beta, c);
   }
 
-  private static DoublePointer pointer(Matrix matrix) {
-    return new DoublePointer(new Address(matrix.buffer().address()));
-  }
-
-  private static void check(int status, String call) {
-    if (status != CUBLAS_STATUS_SUCCESS) {
-      throw new IllegalStateException(
-          call + " failed: " + cublasGetStatusString(status).getString());
-    }
-  }
+  abstract void gemm(double alpha, Matrix a, Matrix b, double beta, Matrix c);
 
   @Override
-  public void close() {
-    cublasDestroy_v2(handle);
-  }
+  public void close() {}
 }

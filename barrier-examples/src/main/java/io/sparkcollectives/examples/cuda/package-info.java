@@ -1,2 +1,2 @@
-/** cuBLAS and run-time compiled kernels on a communicator's stream. */
+/** Matrix products on either backend, and CUDA kernels that are compiled at run time. */
 package io.sparkcollectives.examples.cuda;

@@ -3,6 +3,7 @@ package io.sparkcollectives.examples.input;
 import io.sparkcollectives.examples.cli.Example;
 import io.sparkcollectives.examples.cli.ExampleException;
 import io.sparkcollectives.examples.cli.Options;
+import io.sparkcollectives.examples.cli.Output;
 import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.cli.UsageException;
 import java.io.BufferedInputStream;
@@ -71,10 +72,7 @@ public final class FashionMnist implements Example {
       throw new ExampleException(
           "%s has %d images, but %d labels.".formatted(directory, pixels.size(), labels.size()));
     }
-    var target = new org.apache.hadoop.fs.Path(output);
-    if (target.getFileSystem(spark.sparkContext().hadoopConfiguration()).exists(target)) {
-      throw new ExampleException(output + " exists already. Remove it, or pass another --output.");
-    }
+    Output.checkAbsent(spark, output);
     List<Image> images =
         IntStream.range(0, pixels.size())
             .mapToObj(i -> new Image(Byte.toUnsignedInt(labels.get(i)[0]), pixels.get(i)))

@@ -28,7 +28,7 @@ final class GpuAssigner implements Assigner {
   GpuAssigner(Communicator comm) {
     this.comm = comm;
     pick = new Kernel(comm, Resources.text(GpuAssigner.class, "pick.cu"), "pick");
-    blas = new Blas(comm);
+    blas = Blas.of(comm);
   }
 
   @Override

@@ -1,0 +1,2 @@
+/** Each row's nearest other rows, after an allgather. */
+package io.sparkcollectives.examples.knn;

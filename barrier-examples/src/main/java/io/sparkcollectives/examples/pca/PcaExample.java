@@ -1,0 +1,125 @@
+package io.sparkcollectives.examples.pca;
+
+import static io.sparkcollectives.examples.input.Features.VALUES;
+import static java.util.stream.Collectors.joining;
+
+import io.sparkcollectives.Collectives;
+import io.sparkcollectives.RankedDataset;
+import io.sparkcollectives.api.RankFunction;
+import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.examples.cli.Example;
+import io.sparkcollectives.examples.cli.ExampleException;
+import io.sparkcollectives.examples.cli.Options;
+import io.sparkcollectives.examples.cli.Report;
+import io.sparkcollectives.examples.cli.UsageException;
+import io.sparkcollectives.examples.input.Features;
+import io.sparkcollectives.examples.input.Input;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
+
+/** Finds the mean by {@code allReduce}, then the {@link Covariance}, and on the driver its axes. */
+public final class PcaExample implements Example {
+  /** The driver's time grows with the cube of this. */
+  private static final int MAX_FEATURES = 1024;
+
+  private static final int WEIGHTS_SHOWN = 3;
+  private static final StructType RESULT =
+      StructType.fromDDL("backend string, ranks int, covariance array<double>");
+
+  private final Input input;
+  private final Optional<Integer> requestedRanks;
+  private final int components;
+
+  public PcaExample(Options options) {
+    input = new Input(options);
+    requestedRanks = options.integer("--ranks", 1);
+    components =
+        options
+            .integer("--components", 1)
+            .orElseThrow(() -> new UsageException("pca needs --components, how many to find."));
+  }
+
+  @Override
+  public void run(SparkSession spark, Report report) throws IOException {
+    Features features = input.read(spark, report);
+    int width = features.names().size();
+    checkSize(features.count(), width);
+    RankedDataset rows = Collectives.on(features.rows().select(VALUES));
+    RankedDataset ranks = requestedRanks.map(rows::ranks).orElse(rows);
+
+    double[] mean = doubles(ranks.allReduce(Reduction.mean(VALUES)).first().getList(0));
+    Row result = ranks.mapRanks(RESULT, covariance(mean, features.count())).first();
+    double[] covariance = doubles(result.getList(result.fieldIndex("covariance")));
+
+    report.group(result.getAs("backend"), result.<Integer>getAs("ranks"));
+    report.field("rows", features.count()).field("mean", mean);
+    show(Component.first(components, covariance, width), features.names(), report);
+  }
+
+  private static RankFunction covariance(double[] mean, long count) {
+    return (comm, shard) -> {
+      double[] covariance = Covariance.of(comm, shard, VALUES, mean, count);
+      Row row = RowFactory.create(comm.backend().name(), comm.size(), covariance);
+      return comm.rank() == 0 ? List.of(row).iterator() : Collections.emptyIterator();
+    };
+  }
+
+  private void checkSize(long rows, int width) {
+    if (width > MAX_FEATURES) {
+      throw new ExampleException(
+          "The input has %d features, but this example takes at most %d. Use fewer."
+              .formatted(width, MAX_FEATURES));
+    }
+    if (rows < 2) {
+      throw new ExampleException("The input has only one row, and a variance needs two.");
+    }
+    if (components > Math.min(rows, width)) {
+      throw new ExampleException(
+          "--components is %d, but %d rows of %d features have at most %d."
+              .formatted(components, rows, width, Math.min(rows, width)));
+    }
+  }
+
+  private static void show(List<Component> found, List<String> names, Report report) {
+    List<List<String>> table = new ArrayList<>();
+    table.add(List.of("component", "variance", "ratio", "largest weights"));
+    for (Component each : found) {
+      table.add(
+          List.of(
+              "" + table.size(),
+              Report.number(each.variance(), 7),
+              String.format(Locale.ROOT, "%.8f", each.ratio()),
+              largestWeights(each.axis(), names)));
+    }
+    report.table(table);
+    double explained = found.stream().mapToDouble(Component::ratio).sum();
+    report.line("Variance explained: " + Report.number(100 * explained, 6) + "%");
+    report
+        .field("explainedVarianceRatio", found.stream().map(Component::ratio).toList())
+        .field("explainedVariance", found.stream().map(Component::variance).toList())
+        .field("components", found.stream().map(Component::axis).toList());
+  }
+
+  private static String largestWeights(double[] axis, List<String> names) {
+    return IntStream.range(0, axis.length)
+        .boxed()
+        .sorted(Comparator.comparingDouble(i -> -Math.abs(axis[i])))
+        .limit(WEIGHTS_SHOWN)
+        .map(i -> String.format(Locale.ROOT, "%s %+.3f", names.get(i), axis[i]))
+        .collect(joining(", "));
+  }
+
+  private static double[] doubles(List<Double> values) {
+    return values.stream().mapToDouble(x -> x).toArray();
+  }
+}
