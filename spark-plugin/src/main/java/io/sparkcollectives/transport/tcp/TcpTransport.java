@@ -1,7 +1,6 @@
 package io.sparkcollectives.transport.tcp;
 
 import io.sparkcollectives.api.TransportException;
-import io.sparkcollectives.examples.cli.Progress;
 import io.sparkcollectives.memory.HostMemory;
 import io.sparkcollectives.transport.Operation;
 import io.sparkcollectives.transport.Transport;
