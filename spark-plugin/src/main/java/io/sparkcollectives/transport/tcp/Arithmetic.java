@@ -2,6 +2,7 @@ package io.sparkcollectives.transport.tcp;
 
 import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.memory.Halves;
 import io.sparkcollectives.memory.HostMemory;
 import io.sparkcollectives.transport.Span;
 import java.nio.ByteBuffer;

@@ -1,4 +1,4 @@
-package io.sparkcollectives.transport.tcp;
+package io.sparkcollectives.memory;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -1,10 +1,10 @@
-package io.sparkcollectives.transport.tcp;
+package io.sparkcollectives.memory;
 
 /** The two 16-bit floating-point formats, to and from {@code float}, rounding ties to even. */
-final class Halves {
+public final class Halves {
   private Halves() {}
 
-  static float fromFloat16(short bits) {
+  public static float fromFloat16(short bits) {
     int exponent = (bits >> 10) & 0x1F;
     int fraction = bits & 0x3FF;
     float magnitude;
@@ -18,7 +18,7 @@ final class Halves {
     return bits < 0 ? -magnitude : magnitude;
   }
 
-  static short toFloat16(float value) {
+  public static short toFloat16(float value) {
     int sign = (Float.floatToRawIntBits(value) >>> 16) & 0x8000;
     float magnitude = Math.abs(value);
     if (Float.isNaN(value)) {
@@ -33,11 +33,11 @@ final class Halves {
     return (short) (sign | (((exponent + 14) << 10) + units));
   }
 
-  static float fromBfloat16(short bits) {
+  public static float fromBfloat16(short bits) {
     return Float.intBitsToFloat(bits << 16);
   }
 
-  static short toBfloat16(float value) {
+  public static short toBfloat16(float value) {
     if (Float.isNaN(value)) {
       return 0x7FFF;
     }

@@ -1,0 +1,68 @@
+package io.sparkcollectives.tools.bench;
+
+import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.ReduceOp;
+import java.io.Serializable;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+
+/** Times and checks trials on one rank. */
+record Runner(int warmUps, int iterations, int checks) implements Serializable {
+  /** Java needs far more calls than nccl-tests warms up with, until it has compiled them. */
+  private static final long COMPILING_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+
+  /** A trial's mean time a call, and the number of wrong values in its checked calls. */
+  record Outcome(double micros, long wrong) {}
+
+  static void awaitCompiler(Communicator comm, Trial like) {
+    Trial small =
+        new Trial(like.collective(), like.ranks(), 1, like.type(), like.op(), like.root());
+    long began = System.nanoTime();
+    for (long[] longest = {0}; longest[0] < COMPILING_NANOS; ) {
+      new Runner(0, 20, 0).run(comm, small);
+      longest[0] = System.nanoTime() - began;
+      comm.allReduce(longest, ReduceOp.MAX);
+    }
+  }
+
+  Outcome run(Communicator comm, Trial trial) {
+    Collective collective = trial.collective();
+    long count = collective.inputCount(trial);
+    try (Buffer input = comm.allocate(trial.type(), count);
+        Buffer spare = comm.allocate(trial.type(), collective == Collective.SENDRECV ? count : 0)) {
+      Supplier<Collective.Result> call = () -> collective.call(comm, trial, input, spare);
+      repeat(call, warmUps);
+      comm.barrier();
+      long began = System.nanoTime();
+      repeat(call, iterations);
+      double micros = (System.nanoTime() - began) / 1e3 / iterations;
+      // Or a rank that is done would compete, for a shared core, with one that is being timed.
+      comm.barrier();
+
+      long wrong = 0;
+      for (int i = 0; i < checks; i++) {
+        Elements.fill(input, index -> Values.input(trial, comm.rank(), index));
+        Collective.Result result = call.get();
+        wrong += countWrong(trial, comm.rank(), result.values());
+        result.release().run();
+      }
+      return new Outcome(micros, wrong);
+    }
+  }
+
+  private static void repeat(Supplier<Collective.Result> call, int times) {
+    for (int i = 0; i < times; i++) {
+      call.get().release().run();
+    }
+  }
+
+  private static long countWrong(Trial trial, int rank, Buffer result) {
+    Collective collective = trial.collective();
+    long count = collective.resultCount(trial, rank);
+    return result.count() != count
+        ? Math.max(count, result.count())
+        : Elements.countWrong(
+            result, index -> collective.expected(trial, rank, index), Values.tolerance(trial));
+  }
+}

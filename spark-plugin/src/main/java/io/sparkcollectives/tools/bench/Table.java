@@ -1,0 +1,54 @@
+package io.sparkcollectives.tools.bench;
+
+import java.io.PrintStream;
+import java.util.DoubleSummaryStatistics;
+import java.util.Locale;
+
+/** One collective's results, in the columns of nccl-tests. */
+final class Table {
+  private static final String HEADING = "#%11s  %12s  %8s  %6s  %6s  %9s  %7s  %7s  %6s%n";
+  private static final String LINE = "%12d  %12d  %8s  %6s  %6d  %9.1f  %7.2f  %7.2f  %6s%n";
+
+  private final PrintStream out;
+  private final boolean checked;
+  private final DoubleSummaryStatistics busBandwidths = new DoubleSummaryStatistics();
+  private long wrong;
+
+  Table(PrintStream out, Collective collective, boolean checked) {
+    this.out = out;
+    this.checked = checked;
+    out.printf("#%n# Collective: %s%n#%n", collective.label());
+    out.printf(
+        HEADING, "size", "count", "type", "redop", "root", "time", "algbw", "busbw", "#wrong");
+    out.printf(HEADING, "(B)", "(elements)", "", "", "", "(us)", "(GB/s)", "(GB/s)", "");
+  }
+
+  void add(Trial trial, double micros, long wrongValues) {
+    Collective collective = trial.collective();
+    double bandwidth = trial.bytes() / micros / 1e3;
+    double busBandwidth = bandwidth * collective.busFactor(trial.ranks());
+    busBandwidths.accept(busBandwidth);
+    wrong += wrongValues;
+    out.printf(
+        Locale.ROOT,
+        LINE,
+        trial.bytes(),
+        trial.count(),
+        Names.of(trial.type()),
+        collective.reduces() ? Names.of(trial.op()) : "none",
+        collective.hasRoot() ? trial.root() : -1,
+        micros,
+        bandwidth,
+        busBandwidth,
+        checked ? wrongValues : "N/A");
+  }
+
+  /** Prints the summary, and returns whether no value was wrong. */
+  boolean finish() {
+    out.println(
+        "# Out of bounds values : "
+            + (!checked ? "N/A" : wrong + (wrong == 0 ? " OK" : " FAILED")));
+    out.printf(Locale.ROOT, "# Avg bus bandwidth    : %.3f%n", busBandwidths.getAverage());
+    return wrong == 0;
+  }
+}

@@ -1,0 +1,2 @@
+/** Internal: the parts of {@code Bench}. */
+package io.sparkcollectives.tools.bench;
