@@ -1,0 +1,29 @@
+package io.sparkcollectives.examples.peers;
+
+import io.sparkcollectives.Collectives;
+import io.sparkcollectives.api.RankFunction;
+import java.util.Collections;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.SparkSession;
+
+/** What a group costs to form and end, beside an ordinary job with a shuffle. */
+final class EmptyJobBenchmark implements Benchmark {
+  @Override
+  public void run(SparkSession spark, int ranks, Race race) {
+    Dataset<Long> rows = spark.range(0, ranks, 1, ranks);
+    RankFunction nothing = (comm, shard) -> Collections.emptyIterator();
+    new Table("an empty job, ranks: " + ranks)
+        .add(
+            "mapRanks",
+            race.warmAndRun(
+                Race.Contender.timing(
+                    Timing.OURS,
+                    () ->
+                        Collectives.on(rows)
+                            .ranks(ranks)
+                            .mapRanks(rows.schema(), nothing)
+                            .collectAsList()),
+                Race.Contender.timing(
+                    "two stages", () -> rows.repartition(ranks).collectAsList())));
+  }
+}

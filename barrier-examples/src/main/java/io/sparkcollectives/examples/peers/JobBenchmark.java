@@ -1,0 +1,70 @@
+package io.sparkcollectives.examples.peers;
+
+import static org.apache.spark.sql.functions.col;
+
+import io.sparkcollectives.Collectives;
+import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.examples.cli.Options;
+import java.util.Random;
+import java.util.function.Supplier;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.linalg.Vector;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.ml.stat.Summarizer;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
+
+/** A whole job that sums cached rows of a million doubles, and brings the sum to the driver. */
+final class JobBenchmark implements Benchmark {
+  private static final int WIDTH = 1_000_000;
+
+  private final int rowsPerRank;
+
+  JobBenchmark(Options options) {
+    rowsPerRank = options.integer("--rows-per-rank", 1).orElse(16);
+  }
+
+  @Override
+  public void run(SparkSession spark, int ranks, Race race) {
+    int rows = rowsPerRank * ranks;
+    JavaRDD<double[]> arrays =
+        spark.range(0, rows, 1, ranks).javaRDD().map(JobBenchmark::row).cache();
+    Dataset<Row> vectors =
+        spark
+            .createDataFrame(
+                arrays.map(values -> RowFactory.create(Vectors.dense(values))),
+                new StructType().add("x", SQLDataTypes.VectorType()))
+            .cache();
+    new Table("a job, ranks: " + ranks)
+        .add(
+            rows + " rows",
+            race.warmAndRun(
+                summing(
+                    Timing.OURS,
+                    rows,
+                    () ->
+                        first(Collectives.on(vectors).ranks(ranks).allReduce(Reduction.sum("x")))),
+                summing("Summarizer", rows, () -> first(vectors.select(Summarizer.sum(col("x"))))),
+                summing("treeAggregate", rows, () -> TreeSum.of(arrays))));
+    vectors.unpersist(true);
+    arrays.unpersist(true);
+  }
+
+  private static double[] row(long seed) {
+    double[] values = new Random(seed).doubles(WIDTH).toArray();
+    values[WIDTH - 1] = 1;
+    return values;
+  }
+
+  private static double[] first(Dataset<Row> sums) {
+    return sums.collectAsList().get(0).<Vector>getAs(0).toArray();
+  }
+
+  private static Race.Contender summing(String name, int rows, Supplier<double[]> sum) {
+    return Race.Contender.timing(name, () -> Benchmark.check(name, sum.get()[WIDTH - 1], rows));
+  }
+}

@@ -1,0 +1,99 @@
+package io.sparkcollectives.examples.peers;
+
+import io.sparkcollectives.Collectives;
+import io.sparkcollectives.api.RankFunction;
+import io.sparkcollectives.examples.cli.Options;
+import java.io.IOException;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
+
+/**
+ * A whole job that makes device columns of all its input, beside one in which Spark only turns that
+ * input into rows.
+ */
+final class LoadBenchmark implements Benchmark {
+  private static final int WIDTH = 1000;
+  private static final int SCALARS = 10;
+  private static final StructType COUNT = StructType.fromDDL("elements long");
+
+  private final long elementsPerRank;
+  private final String directory;
+
+  LoadBenchmark(Options options) {
+    elementsPerRank =
+        options.integer("--megabytes-per-rank", 1).orElse(320) * 1_000_000L / Double.BYTES;
+    directory = options.text("--shared-dir").orElse(System.getProperty("java.io.tmpdir"));
+  }
+
+  @Override
+  public void run(SparkSession spark, int ranks, Race race) throws IOException {
+    long elements = elementsPerRank * ranks;
+    String[] scalars =
+        IntStream.range(0, SCALARS).mapToObj(i -> "rand(" + i + ") x" + i).toArray(String[]::new);
+    Table table =
+        new Table("loading %d MB a rank".formatted(elementsPerRank * Double.BYTES / 1_000_000));
+    compare(
+        "arrays of " + WIDTH,
+        spark
+            .range(0, elements / WIDTH, 1, ranks)
+            .selectExpr("transform(sequence(1, " + WIDTH + "), i -> id + i / 7d) x"),
+        ranks,
+        race,
+        table);
+    compare(
+        SCALARS + " columns",
+        spark.range(0, elements / SCALARS, 1, ranks).selectExpr(scalars),
+        ranks,
+        race,
+        table);
+  }
+
+  private void compare(String shape, Dataset<Row> rows, int ranks, Race race, Table table)
+      throws IOException {
+    SparkSession spark = rows.sparkSession();
+    var path = new org.apache.hadoop.fs.Path(directory, "load-" + java.util.UUID.randomUUID());
+    rows.cache();
+    try {
+      table.add(shape + ", cached", timings(rows, ranks, race));
+      rows.write().parquet(path.toString());
+      rows.unpersist(true);
+      // A file for each rank.
+      spark.conf().set("spark.sql.files.maxPartitionBytes", "1t");
+      spark.conf().set("spark.sql.files.openCostInBytes", "1t");
+      table.add(shape + ", Parquet", timings(spark.read().parquet(path.toString()), ranks, race));
+    } finally {
+      path.getFileSystem(spark.sparkContext().hadoopConfiguration()).delete(path, true);
+    }
+  }
+
+  private List<Timing> timings(Dataset<Row> rows, int ranks, Race race) {
+    RankFunction columns =
+        (comm, shard) -> {
+          long count =
+              Stream.of(shard.schema().fieldNames())
+                  .mapToLong(name -> shard.column(name).count())
+                  .sum();
+          return List.of(RowFactory.create(count)).iterator();
+        };
+    return race.warmAndRun(
+        Race.Contender.timing(
+            Timing.OURS,
+            () ->
+                Collectives.on(rows)
+                    .ranks(ranks)
+                    .mapRanks(COUNT, columns)
+                    .collectAsList()
+                    .forEach(
+                        row ->
+                            Benchmark.check(
+                                Timing.OURS, (double) row.getLong(0), (double) elementsPerRank))),
+        Race.Contender.timing(
+            "Spark's scan alone", () -> rows.select("*").queryExecution().toRdd().count()));
+  }
+}

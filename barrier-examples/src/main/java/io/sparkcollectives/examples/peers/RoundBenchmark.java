@@ -1,0 +1,84 @@
+package io.sparkcollectives.examples.peers;
+
+import io.sparkcollectives.Collectives;
+import io.sparkcollectives.RankedDataset;
+import io.sparkcollectives.api.RankFunction;
+import io.sparkcollectives.api.ReduceOp;
+import java.util.Collections;
+import java.util.List;
+import java.util.Random;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.types.StructType;
+
+/**
+ * One round of training, from weights in a Java array to the summed gradient in another: inside a
+ * stage, or with a broadcast and {@code treeAggregate}. Making the gradient costs both one copy.
+ */
+final class RoundBenchmark implements Benchmark {
+  private static final StructType SECONDS = StructType.fromDDL("seconds double");
+
+  @Override
+  public void run(SparkSession spark, int ranks, Race race) {
+    JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
+    JavaRDD<Integer> parts = context.parallelize(Collections.nCopies(ranks, 0), ranks).cache();
+    RankedDataset group = Collectives.on(spark.emptyDataFrame()).ranks(ranks);
+    Table table = new Table("a round, ranks: " + ranks);
+    for (int mebibytes : List.of(1, 4, 16, 64)) {
+      int count = (mebibytes << 20) / Double.BYTES;
+      double[] weights = weights(count);
+      RankFunction rounds = rounds(count, Math.max(5, 128 / mebibytes));
+      table.add(
+          mebibytes + " MiB",
+          race.warmAndRun(
+              new Race.Contender(
+                  Timing.OURS,
+                  () ->
+                      group.mapRanks(SECONDS, rounds).collectAsList().stream()
+                          .mapToDouble(row -> row.getDouble(0))
+                          .max()
+                          .orElseThrow()),
+              Race.Contender.timing(
+                  "treeAggregate", () -> throughDriver(context, parts, weights))));
+    }
+    parts.unpersist();
+  }
+
+  private static double[] weights(int count) {
+    double[] weights = new Random(0).doubles(count).toArray();
+    weights[count - 1] = 1;
+    return weights;
+  }
+
+  private static RankFunction rounds(int count, int rounds) {
+    return (comm, shard) -> {
+      double[] weights = weights(count);
+      double[] gradient = new double[count];
+      long began = 0;
+      // The first round connects, and allocates.
+      for (int round = 0; round <= rounds; round++) {
+        began = round == 1 ? System.nanoTime() : began;
+        comm.withRecovery(
+            () -> {
+              System.arraycopy(weights, 0, gradient, 0, count);
+              comm.allReduce(gradient, ReduceOp.SUM);
+              return gradient;
+            });
+      }
+      double seconds = (System.nanoTime() - began) / 1e9 / rounds;
+      Benchmark.check(Timing.OURS, gradient[count - 1], comm.size());
+      return List.of(RowFactory.create(seconds)).iterator();
+    };
+  }
+
+  private static void throughDriver(
+      JavaSparkContext context, JavaRDD<Integer> parts, double[] weights) {
+    Broadcast<double[]> shared = context.broadcast(weights);
+    double[] sum = TreeSum.of(parts.map(part -> shared.value()));
+    shared.destroy(false);
+    Benchmark.check("treeAggregate", sum[weights.length - 1], parts.getNumPartitions());
+  }
+}
