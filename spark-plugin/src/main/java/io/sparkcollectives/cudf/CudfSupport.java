@@ -5,7 +5,10 @@ import io.sparkcollectives.columns.RowFormat;
 import io.sparkcollectives.columns.reduce.DeviceTotals;
 import io.sparkcollectives.columns.reduce.Operand;
 import io.sparkcollectives.memory.Arena;
+import java.io.IOException;
+import java.io.InputStream;
 import java.util.Optional;
+import java.util.Properties;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.spark.sql.types.StructType;
 import org.slf4j.Logger;
@@ -32,6 +35,30 @@ public final class CudfSupport {
           "cuDF is not on this executor's classpath, so rows are reduced and packed on the host."
               + " The collectives still run on NCCL. Pass the ai.rapids:cudf jar in the same way"
               + " as this library's to use the GPU for all of it.");
+    }
+  }
+
+  /** Returns the version of cuDF's jar, or nothing if there is none. It does not load cuDF. */
+  public static Optional<String> version() {
+    if (!PRESENT) {
+      return Optional.empty();
+    }
+    Properties build = new Properties();
+    try (InputStream in =
+        CudfSupport.class.getResourceAsStream("/cudf-java-version-info.properties")) {
+      if (in != null) {
+        build.load(in);
+      }
+    } catch (IOException e) {
+      LOG.warn("Cannot read cuDF's version.", e);
+    }
+    return Optional.of(build.getProperty("version", "unknown"));
+  }
+
+  /** Loads cuDF if its jar is there, and throws what a rank on this GPU would. */
+  public static void checkUsable(int device) {
+    if (PRESENT) {
+      CudfRuntime.enter(device);
     }
   }
 

@@ -34,16 +34,20 @@ final class NcclStation implements Station {
             ? localRank % visible.size()
             : GpuAddresses.toOrdinal(address, System.getenv("CUDA_VISIBLE_DEVICES"), visible);
     device = new CudaDevice(ordinal);
-    gpu =
-        visible.get(ordinal)
-            + NcclLibrary.environment(NcclVariables.HOST_ID).map(id -> " of " + id).orElse("");
+    gpu = nameOf(visible.get(ordinal));
+  }
+
+  /** Returns what {@link #gpu} does for the GPU with this UUID. */
+  static String nameOf(String uuid) {
+    return uuid + NcclLibrary.environment(NcclVariables.HOST_ID).map(id -> " of " + id).orElse("");
   }
 
   static int countGpus() {
     return load().size();
   }
 
-  private static synchronized List<String> load() {
+  /** Loads NCCL and CUDA, and returns the UUIDs of the visible GPUs. */
+  static synchronized List<String> load() {
     if (uuids == null) {
       try {
         NcclLibrary.load();

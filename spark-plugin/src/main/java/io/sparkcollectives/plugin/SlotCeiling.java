@@ -44,6 +44,15 @@ final class SlotCeiling {
     return (int) Math.min(Math.min(slots, gpus), UNKNOWN);
   }
 
+  /** Returns whether a healthy cluster reaches the ceiling. */
+  static boolean isExact(Map<String, String> conf, boolean gpuEach) {
+    // Such an executor takes all of its worker's cores, so they say nothing of the number of GPUs.
+    boolean takesAllCores =
+        conf.getOrDefault("spark.master", "").startsWith("spark://")
+            && !conf.containsKey("spark.executor.cores");
+    return of(conf, gpuEach) != UNKNOWN && !(gpuEach && takesAllCores);
+  }
+
   private static long number(Map<String, String> conf, String key, long byDefault) {
     return conf.containsKey(key) ? (long) Math.ceil(Double.parseDouble(conf.get(key))) : byDefault;
   }

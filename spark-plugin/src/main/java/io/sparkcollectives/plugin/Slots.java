@@ -3,6 +3,7 @@ package io.sparkcollectives.plugin;
 import io.sparkcollectives.api.Backend;
 import java.time.Duration;
 import java.util.Map;
+import java.util.OptionalInt;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
@@ -73,12 +74,7 @@ final class Slots {
       boolean nccl = settings.backend() == Backend.NCCL;
       return nccl ? Math.min(now(), NcclStation.countGpus()) : now();
     }
-    await(
-        () -> {
-          int slots = now();
-          return slots >= ceiling()
-              || (slots > 0 && System.nanoTime() - newestExecutorAt > SETTLE_NANOS);
-        });
+    await(this::isComplete);
     int ranks = now();
     if (ranks == 0) {
       throw shortage(1);
@@ -86,12 +82,31 @@ final class Slots {
     return ranks;
   }
 
-  void checkPossible(int ranks) {
-    if (!context.isLocal() && context.conf().getBoolean("spark.dynamicAllocation.enabled", false)) {
+  private boolean isComplete() {
+    int slots = now();
+    return slots >= ceiling() || (slots > 0 && System.nanoTime() - newestExecutorAt > SETTLE_NANOS);
+  }
+
+  /** Waits for every slot that the settings ask for, and returns their number if they give one. */
+  OptionalInt awaitAll() {
+    checkPossible(1);
+    int ceiling = ceiling();
+    boolean exact = context.isLocal() || SlotCeiling.isExact(conf, gpuEach);
+    await(exact ? () -> now() >= ceiling : this::isComplete);
+    return exact ? OptionalInt.of(ceiling) : OptionalInt.empty();
+  }
+
+  static void checkFixedExecutors(Map<String, String> conf) {
+    if (!conf.getOrDefault("spark.master", "local").matches("local(\\[.*)?")
+        && Boolean.parseBoolean(conf.getOrDefault(Preflight.DYNAMIC_ALLOCATION, "").strip())) {
       throw new IllegalStateException(
           "All ranks must start together, which Spark refuses under dynamic allocation. Set"
               + " spark.dynamicAllocation.enabled=false, and give a fixed number of executors.");
     }
+  }
+
+  void checkPossible(int ranks) {
+    checkFixedExecutors(conf);
     int ceiling = ceiling();
     if (ranks > ceiling) {
       throw new IllegalArgumentException(

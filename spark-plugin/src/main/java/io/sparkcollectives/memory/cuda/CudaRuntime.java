@@ -32,6 +32,21 @@ public final class CudaRuntime {
     return uuids;
   }
 
+  /** Returns the product name of a visible GPU. */
+  public static String model(int device) {
+    try (cudaDeviceProp properties = new cudaDeviceProp()) {
+      check(cudaGetDeviceProperties(properties, device), "cudaGetDeviceProperties");
+      return properties.name().getString();
+    }
+  }
+
+  /** Returns the version of the installed runtime, like {@code 13.0}. */
+  public static String version() {
+    int[] version = new int[1];
+    check(cudaRuntimeGetVersion(version), "cudaRuntimeGetVersion");
+    return version[0] / 1000 + "." + version[0] % 1000 / 10;
+  }
+
   /** Returns a pointer that does not own its memory. */
   public static Pointer pointer(long address) {
     return new Address(address);

@@ -30,13 +30,22 @@ public final class NcclLibrary {
    * @throws LinkageError if it is missing
    */
   public static void load() {
-    int[] version = new int[1];
-    check(ncclGetVersion(version), "ncclGetVersion");
-    if (version[0] < OLDEST_VERSION) {
+    if (versionCode() < OLDEST_VERSION) {
       throw new TransportException(
           "libnccl.so.2 is version %s. Install NCCL %s or later."
-              .formatted(dotted(version[0]), dotted(OLDEST_VERSION)));
+              .formatted(version(), dotted(OLDEST_VERSION)));
     }
+  }
+
+  /** Returns the version of the installed library, like {@code 2.28.3}. */
+  public static String version() {
+    return dotted(versionCode());
+  }
+
+  private static int versionCode() {
+    int[] version = new int[1];
+    check(ncclGetVersion(version), "ncclGetVersion");
+    return version[0];
   }
 
   private static String dotted(int version) {

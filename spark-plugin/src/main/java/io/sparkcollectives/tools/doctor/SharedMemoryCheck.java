@@ -1,0 +1,62 @@
+package io.sparkcollectives.tools.doctor;
+
+import io.sparkcollectives.api.Backend;
+import io.sparkcollectives.memory.Bytes;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** Judges whether {@code /dev/shm} has room for the ranks of each machine. */
+final class SharedMemoryCheck {
+  /** Half of the 1 GiB that NVIDIA advises, so that a host of that size may be in use. */
+  private static final long ENOUGH_FOR_NCCL = 512L << 20;
+
+  private static final long FOR_A_PAIR_OF_CPU_RANKS = 1L << 20;
+  private static final String SETTING = "spark.collectives.sharedMemory";
+
+  private static final String ENLARGE =
+      "Give /dev/shm %s or more: --shm-size in Docker, or on Kubernetes an emptyDir with"
+          + " medium: Memory, mounted there.";
+
+  private SharedMemoryCheck() {}
+
+  static List<Finding> of(Cluster cluster) {
+    List<Finding> findings = new ArrayList<>();
+    for (List<ExecutorFacts> neighbours : cluster.byMachine()) {
+      long free =
+          neighbours.stream().mapToLong(each -> each.machine().freeSharedBytes()).min().orElse(0);
+      (cluster.backend() == Backend.NCCL ? forNccl(free) : forCpu(free, neighbours, cluster.conf()))
+          .ifPresent(finding -> findings.add(finding.on(Cluster.ids(neighbours))));
+    }
+    return findings;
+  }
+
+  private static Optional<Finding> forNccl(long free) {
+    if (free >= ENOUGH_FOR_NCCL) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        Finding.warning(
+            "/dev/shm has less than %s free. NCCL keeps queues and buffers there, and fails when"
+                    .formatted(Bytes.format(ENOUGH_FOR_NCCL))
+                + " it is full.",
+            ENLARGE.formatted(Bytes.format(2 * ENOUGH_FOR_NCCL))));
+  }
+
+  private static Optional<Finding> forCpu(
+      long free, List<ExecutorFacts> neighbours, Map<String, String> conf) {
+    double taskCores = Double.parseDouble(conf.getOrDefault("spark.task.cpus", "1"));
+    long ranks = neighbours.stream().mapToLong(each -> (long) (each.cores() / taskCores)).sum();
+    long wanted = ranks * (ranks - 1) / 2 * FOR_A_PAIR_OF_CPU_RANKS;
+    if (free >= wanted || conf.getOrDefault(SETTING, "").strip().equalsIgnoreCase("false")) {
+      return Optional.empty();
+    }
+    return Optional.of(
+        Finding.warning(
+            "/dev/shm has no room for all pairs of a host's %d ranks. Those that find none use TCP,"
+                    .formatted(ranks)
+                + " which is slower.",
+            ENLARGE.formatted(Bytes.format(wanted)) + " Or set " + SETTING + "=false."));
+  }
+}

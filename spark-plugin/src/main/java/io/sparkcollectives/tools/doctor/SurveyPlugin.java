@@ -1,0 +1,55 @@
+package io.sparkcollectives.tools.doctor;
+
+import io.sparkcollectives.group.Threads;
+import io.sparkcollectives.plugin.Rehearsal;
+import io.sparkcollectives.plugin.Settings;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.ExecutorPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.apache.spark.api.plugin.SparkPlugin;
+import org.apache.spark.resource.ResourceInformation;
+import org.apache.spark.util.Utils;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Has each executor tell the driver what it finds, as it starts. Tasks would not do: nothing makes
+ * Spark run one on every executor, and a task sees only its own GPU.
+ */
+public final class SurveyPlugin implements SparkPlugin {
+  private static final Logger LOG = LoggerFactory.getLogger(SurveyPlugin.class);
+
+  @Override
+  public DriverPlugin driverPlugin() {
+    return new Roster();
+  }
+
+  @Override
+  public ExecutorPlugin executorPlugin() {
+    return new ExecutorPlugin() {
+      @Override
+      public void init(PluginContext plugin, Map<String, String> driversVariables) {
+        // A call into a sick GPU driver may never return.
+        Threads.start("survey", () -> answer(plugin, driversVariables));
+      }
+    };
+  }
+
+  private static void answer(PluginContext plugin, Map<String, String> driversVariables) {
+    String id = plugin.executorID();
+    String host = id.equals("driver") ? "localhost" : Utils.localHostName();
+    Settings settings = Settings.read(Cluster.toMap(plugin.conf()), driversVariables);
+    ResourceInformation gpus = plugin.resources().get("gpu");
+    List<String> addresses = gpus == null ? List.of() : List.of(gpus.addresses());
+    Machine machine = Machine.read(Path.of("/"), host);
+    try {
+      plugin.send(new Roster.Answer(id, machine, Rehearsal.run(settings, host, addresses)));
+    } catch (IOException e) {
+      LOG.error("Cannot send this executor's facts to the driver.", e);
+    }
+  }
+}

@@ -1,0 +1,2 @@
+/** Internal: the Doctor's parts. Some gather facts, others judge them, and others print. */
+package io.sparkcollectives.tools.doctor;

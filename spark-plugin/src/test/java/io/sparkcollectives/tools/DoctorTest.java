@@ -1,0 +1,138 @@
+package io.sparkcollectives.tools;
+
+import static io.sparkcollectives.tools.Doctor.FIT;
+import static io.sparkcollectives.tools.Doctor.UNFIT;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.util.Map;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.ExecutorPlugin;
+import org.apache.spark.api.plugin.SparkPlugin;
+import org.jspecify.annotations.Nullable;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+
+/** The whole tool, on the CPU backend. */
+@Timeout(600)
+class DoctorTest {
+  /** Ends its executor as soon as a task starts there. */
+  public static final class Crash implements SparkPlugin {
+    @Override
+    public @Nullable DriverPlugin driverPlugin() {
+      return null;
+    }
+
+    @Override
+    public ExecutorPlugin executorPlugin() {
+      return new ExecutorPlugin() {
+        @Override
+        public void onTaskStart() {
+          Runtime.getRuntime().halt(99);
+        }
+      };
+    }
+  }
+
+  @Test
+  void aHealthyClusterIsFit() {
+    Visit visit = Visit.onCluster(2, Map.of());
+    visit.assertIs(
+        FIT,
+        "backend CPU",
+        "executors 0 on HOST 1 on HOST cores 1",
+        "interface lo",
+        "on 2 ranks in",
+        "every value is right",
+        "1 within a host: slowest",
+        "The cluster is fit: 0 errors");
+    assertThat(visit.out()).containsPattern("/dev/shm [0-9.]+ \\w*B, at least [0-9.]+ \\w*B free");
+  }
+
+  @Test
+  void allFaultsOfTheSettingsAndTheExecutorsAreNamedInOneRun() {
+    Visit visit =
+        Visit.onCluster(
+            1,
+            Map.of(
+                "spark.master", "local-cluster[1,1,16384]",
+                "spark.collectives.backend", "nccl",
+                "spark.collectives.timeout", "soon",
+                "spark.collectives.networkInterface", "nosuch0",
+                "spark.dynamicAllocation.enabled", "true",
+                "spark.executorEnv.NCCL_COMM_ID", "127.0.0.1:1",
+                "spark.executorEnv.NCCL_SOCKET_IFNAME", "nosuch1",
+                // No library is found for this platform, even on a host that has NCCL.
+                "spark.executor.extraJavaOptions", "-Dorg.bytedeco.javacpp.platform=none"));
+    visit.assertIs(
+        UNFIT,
+        "NCCL not loaded",
+        "allreduce no result",
+        "ERROR spark.collectives.timeout is \"soon\"",
+        "ERROR All ranks must start together",
+        "ERROR NCCL_COMM_ID would make all groups meet",
+        "ERROR executor 0 on HOST: spark.collectives.networkInterface is \"nosuch0\"",
+        "ERROR executor 0 on HOST: NCCL (libnccl.so.2) or the CUDA 13 runtime",
+        "ERROR executor 0 on HOST: NCCL_SOCKET_IFNAME is \"nosuch1\"",
+        "WARNING The backend is NCCL, but Spark hands out no GPUs",
+        "WARNING executor 0 on HOST: cuDF is missing",
+        "NOT fit: 6 errors");
+  }
+
+  @Test
+  void anExecutorThatDiesInTheAllReduceIsNamed() {
+    Visit visit = Visit.onCluster(1, Map.of("spark.plugins", Crash.class.getName()));
+    visit.assertIs(UNFIT, "ERROR Failed while running an allreduce", "code 99");
+  }
+
+  @Test
+  void executorsThatNeverComeAreAnError() {
+    Visit visit =
+        Visit.submitted(
+            Map.of(
+                "spark.master", "local-cluster[1,1,1024]",
+                "spark.executor.resource.gpu.amount", "1",
+                "spark.task.resource.gpu.amount", "1",
+                "spark.collectives.resourceWait", "1s"));
+    visit.assertIs(
+        UNFIT, "executors none", "ERROR No executor with a slot for a rank came within 1 s");
+  }
+
+  @Test
+  void aBadSettingFromSparkSubmitIsLeftOutAndTheRestIsChecked() {
+    String misspelt = "spark.collectives.timeOut";
+    System.setProperty(misspelt, "1s");
+    try {
+      Visit visit =
+          Visit.submitted(
+              Map.of(
+                  misspelt,
+                  "1s",
+                  "spark.master",
+                  "local[3]",
+                  "spark.serializer",
+                  "org.apache.spark.serializer.KryoSerializer"));
+      visit.assertIs(
+          UNFIT,
+          "ERROR spark.collectives.timeOut is not a setting",
+          "on 3 ranks in",
+          "every value is right",
+          "1 within an executor",
+          "NOT fit: 1 error,");
+    } finally {
+      System.clearProperty(misspelt);
+    }
+  }
+
+  @Test
+  void aSparkThatCannotStartIsAnError() {
+    Visit.submitted(Map.of("spark.master", "nonsense"))
+        .assertIs(UNFIT, "ERROR Failed while starting Spark", "nonsense", "fix Check --master");
+  }
+
+  @Test
+  void aWrongArgumentGetsTheUsage() {
+    Visit visit = Visit.submitted(Map.of(), "--master", "yarn");
+    assertThat(visit.status()).isEqualTo(Doctor.BAD_USAGE);
+    assertThat(visit.err()).contains("Unknown argument \"--master\"", "Usage: spark-submit");
+  }
+}

@@ -1,0 +1,75 @@
+package io.sparkcollectives.tools;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.sparkcollectives.CollectivesPlugin;
+import io.sparkcollectives.testing.TestCluster;
+import java.io.ByteArrayOutputStream;
+import java.io.PrintStream;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
+import org.apache.spark.sql.SparkSession;
+
+/** One run of the Doctor. Its output is put on one line, with HOST for an executor's host. */
+record Visit(int status, String out, String err) {
+  /** Runs it on real executors. Spark starts with what the Doctor has made of the settings. */
+  static Visit onCluster(int executors, Map<String, String> settings) {
+    return of(
+        List.of(),
+        settings,
+        conf -> {
+          Sessions.addPlugin(conf, CollectivesPlugin.class);
+          Map<String, String> all = new HashMap<>();
+          Stream.of(conf.getAll()).forEach(entry -> all.put(entry._1(), entry._2()));
+          return TestCluster.start(executors, all);
+        });
+  }
+
+  /** Runs it as its {@code main} does, so the settings must name a master. */
+  static Visit submitted(Map<String, String> settings, String... args) {
+    return of(
+        List.of(args),
+        settings,
+        conf -> {
+          SparkSession.getDefaultSession().foreach(Visit::stop);
+          return Sessions.open("Doctor", conf.set("spark.ui.enabled", "false"));
+        });
+  }
+
+  private static boolean stop(SparkSession earlier) {
+    earlier.stop();
+    return true;
+  }
+
+  private static Visit of(
+      List<String> args, Map<String, String> settings, Function<SparkConf, SparkSession> starter) {
+    SparkConf conf = new SparkConf(false);
+    settings.forEach(conf::set);
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    ByteArrayOutputStream err = new ByteArrayOutputStream();
+    int status =
+        Doctor.run(
+            args,
+            conf,
+            starter,
+            new PrintStream(out, true, UTF_8),
+            new PrintStream(err, true, UTF_8));
+    return new Visit(status, unwrap(out), unwrap(err));
+  }
+
+  private static String unwrap(ByteArrayOutputStream text) {
+    return text.toString(UTF_8)
+        .replaceAll("\\s+", " ")
+        .replaceAll("(\\d) on [\\w.-]+(, at [0-9a-f.:]+)?", "$1 on HOST");
+  }
+
+  void assertIs(int expectedStatus, String... parts) {
+    assertThat(out).contains(parts);
+    assertThat(status).as(out).isEqualTo(expectedStatus);
+  }
+}

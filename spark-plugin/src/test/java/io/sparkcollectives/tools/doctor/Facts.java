@@ -1,0 +1,67 @@
+package io.sparkcollectives.tools.doctor;
+
+import io.sparkcollectives.api.Backend;
+import io.sparkcollectives.plugin.Preflight;
+import io.sparkcollectives.plugin.Readiness;
+import io.sparkcollectives.plugin.Readiness.Gpu;
+import io.sparkcollectives.plugin.Readiness.Network;
+import io.sparkcollectives.plugin.Readiness.Obstacle;
+import io.sparkcollectives.plugin.Readiness.Versions;
+import io.sparkcollectives.tools.doctor.Machine.Interface;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BiConsumer;
+
+/** The facts of a healthy executor with a GPU and a host of its own, for a test to spoil. */
+final class Facts {
+  static final Map<String, String> GPU_SETTINGS =
+      Map.of(
+          "spark.master", "yarn",
+          "spark.executor.resource.gpu.amount", "1",
+          "spark.task.resource.gpu.amount", "1");
+
+  String machine;
+  String gpu;
+  int cores = 8;
+  int gpuFiles = 1;
+  long freeOnGpu = 79L << 30;
+  long freeShared = 1L << 30;
+  String driver = "580.65.06";
+  Versions versions = new Versions("13.0", "2.28.3", "26.08.1");
+  Network network = new Network("eth0", "192.0.2.1", false);
+  final Map<String, String> variables = new HashMap<>();
+  final List<Obstacle> obstacles = new ArrayList<>();
+
+  private Facts(int number) {
+    machine = "node" + number;
+    gpu = "GPU-" + number;
+  }
+
+  static Cluster cluster(
+      int executors, Map<String, String> conf, BiConsumer<Integer, Facts> spoil) {
+    Backend backend = Preflight.givesGpus(conf) ? Backend.NCCL : Backend.CPU;
+    List<ExecutorFacts> all = new ArrayList<>();
+    for (int number = 0; number < executors; number++) {
+      Facts facts = new Facts(number);
+      spoil.accept(number, facts);
+      all.add(facts.toExecutor(String.valueOf(number), backend));
+    }
+    return new Cluster(conf, backend, all);
+  }
+
+  private ExecutorFacts toExecutor(String id, Backend backend) {
+    List<Interface> interfaces =
+        List.of(
+            new Interface("lo", true), new Interface("eth0", false), new Interface("ib0", false));
+    List<Gpu> gpus =
+        backend == Backend.NCCL ? List.of(new Gpu(gpu, "NVIDIA H100", freeOnGpu)) : List.of();
+    return new ExecutorFacts(
+        id,
+        machine,
+        cores,
+        new Machine(machine, gpuFiles, driver, interfaces, 1L << 30, freeShared),
+        new Readiness(network, versions, gpus, variables, obstacles));
+  }
+}
