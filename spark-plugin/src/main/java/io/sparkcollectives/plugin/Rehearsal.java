@@ -1,6 +1,5 @@
 package io.sparkcollectives.plugin;
 
-import static java.util.Objects.requireNonNullElse;
 
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.TransportException;
@@ -109,9 +108,16 @@ public final class Rehearsal {
     while (root.getCause() != null) {
       root = root.getCause();
     }
-    String message = error instanceof LinkageError ? error.toString() : "" + error.getMessage();
-    String cause = requireNonNullElse(root.getMessage(), "");
-    return message.contains(cause) ? message : message + " (" + cause + ")";
+    String message =
+        error instanceof LinkageError || error.getMessage() == null
+            ? error + (error.getCause() == null ? "" : ": " + error.getCause())
+            : error.getMessage();
+    if (root instanceof UnsatisfiedLinkError && root.getMessage() != null) {
+      // Paths differ between executors, whose messages would then not fold into one.
+      String missing = root.getMessage().replaceFirst("^/\\S+: ", "");
+      return message.replace(String.valueOf(error.getCause()), missing);
+    }
+    return message;
   }
 
   /** Takes a lambda, as a method reference would link its class outside the {@code try}. */

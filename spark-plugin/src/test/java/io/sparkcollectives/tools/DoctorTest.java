@@ -59,7 +59,7 @@ class DoctorTest {
                 "spark.collectives.timeout", "soon",
                 "spark.collectives.networkInterface", "nosuch0",
                 "spark.dynamicAllocation.enabled", "true",
-                "spark.executorEnv.NCCL_COMM_ID", "127.0.0.1:1",
+                "spark.executorEnv.NCCL_COMM_ID", "anywhere",
                 "spark.executorEnv.NCCL_SOCKET_IFNAME", "nosuch1",
                 // No library is found for this platform, even on a host that has NCCL.
                 "spark.executor.extraJavaOptions", "-Dorg.bytedeco.javacpp.platform=none"));
@@ -81,7 +81,7 @@ class DoctorTest {
   @Test
   void anExecutorThatDiesInTheAllReduceIsNamed() {
     Visit visit = Visit.onCluster(1, Map.of("spark.plugins", Crash.class.getName()));
-    visit.assertIs(UNFIT, "ERROR Failed while running an allreduce", "code 99");
+    visit.assertIs(UNFIT, "ERROR Failed while running an allreduce", "executor 0");
   }
 
   @Test
