@@ -2,6 +2,7 @@ package io.sparkcollectives.tools.doctor;
 
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.memory.Bytes;
+import io.sparkcollectives.plugin.Settings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -12,7 +13,11 @@ final class SharedMemoryCheck {
   /** Half of the 1 GiB that NVIDIA advises, so that a host of that size may be in use. */
   private static final long ENOUGH_FOR_NCCL = 512L << 20;
 
-  private static final long FOR_A_PAIR_OF_CPU_RANKS = 1L << 20;
+  // What the description of SETTING says that CPU ranks take, and leave free.
+  private static final long FOR_A_PAIR = 1L << 20;
+  private static final long MOST_FOR_A_RANK = 8L << 20;
+  private static final long RESERVE = 32L << 20;
+
   private static final String SETTING = "spark.collectives.sharedMemory";
 
   private static final String ENLARGE =
@@ -48,13 +53,13 @@ final class SharedMemoryCheck {
       long free, List<ExecutorFacts> neighbours, Map<String, String> conf) {
     double taskCores = Double.parseDouble(conf.getOrDefault("spark.task.cpus", "1"));
     long ranks = neighbours.stream().mapToLong(each -> (long) (each.cores() / taskCores)).sum();
-    long wanted = ranks * (ranks - 1) / 2 * FOR_A_PAIR_OF_CPU_RANKS;
-    if (free >= wanted || conf.getOrDefault(SETTING, "").strip().equalsIgnoreCase("false")) {
+    long wanted = RESERVE + Math.min(ranks * (ranks - 1) / 2 * FOR_A_PAIR, ranks * MOST_FOR_A_RANK);
+    if (ranks < 2 || free >= wanted || !Settings.read(conf, Map.of()).sharedMemory()) {
       return Optional.empty();
     }
     return Optional.of(
         Finding.warning(
-            "/dev/shm has no room for all pairs of a host's %d ranks. Those that find none use TCP,"
+            "/dev/shm is too small for a host's %d ranks. Those that find no room there use TCP,"
                     .formatted(ranks)
                 + " which is slower.",
             ENLARGE.formatted(Bytes.format(wanted)) + " Or set " + SETTING + "=false."));
