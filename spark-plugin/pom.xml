@@ -155,6 +155,46 @@
           </execution>
         </executions>
       </plugin>
+      <!-- These two run in `verify`, so that the scripts that only need `package` stay quick. -->
+      <plugin>
+        <artifactId>maven-source-plugin</artifactId>
+        <version>3.3.1</version>
+        <executions>
+          <execution>
+            <phase>verify</phase>
+            <goals>
+              <goal>jar-no-fork</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-javadoc-plugin</artifactId>
+        <version>3.11.2</version>
+        <configuration>
+          <!-- Other classes are public only to cross packages. -->
+          <sourceFileIncludes>
+            <include>io/sparkcollectives/*.java</include>
+            <include>io/sparkcollectives/api/*.java</include>
+            <include>io/sparkcollectives/cudf/Cudf.java</include>
+            <include>io/sparkcollectives/cudf/package-info.java</include>
+          </sourceFileIncludes>
+          <!-- A summary sentence says what a tag for each parameter would only repeat. -->
+          <doclint>all,-missing,-reference</doclint>
+          <detectOfflineLinks>false</detectOfflineLinks>
+          <notimestamp>true</notimestamp>
+          <quiet>true</quiet>
+          <additionalJOption>-J-XX:TieredStopAtLevel=1</additionalJOption>
+        </configuration>
+        <executions>
+          <execution>
+            <phase>verify</phase>
+            <goals>
+              <goal>jar</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
     </plugins>
   </build>
 </project>
