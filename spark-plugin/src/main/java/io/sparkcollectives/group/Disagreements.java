@@ -1,6 +1,5 @@
 package io.sparkcollectives.group;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import java.util.ArrayList;
@@ -18,11 +17,13 @@ final class Disagreements {
   private static final int MAX_SIDES = 6;
 
   private final List<Seat> seats;
+  private final long votesPassed;
   private final List<Seat> voters;
   private final Map<Lane, Seat> leaders = new LinkedHashMap<>();
 
   private Disagreements(List<Seat> seats, long votesPassed) {
     this.seats = seats;
+    this.votesPassed = votesPassed;
     this.voters = seats.stream().filter(seat -> seat.isVoting(votesPassed)).toList();
     for (Seat seat : seats) {
       for (Trail trail : seat.trails()) {
@@ -50,12 +51,6 @@ final class Disagreements {
         .findFirst();
   }
 
-  private List<Seat> seatsOn(Lane lane) {
-    return lane.isPair()
-        ? List.of(seats.get(lane.from()), seats.get(lane.to()))
-        : seats.stream().filter(seat -> seat.isOn(lane)).toList();
-  }
-
   private static Trail trail(Seat seat, Lane lane) {
     return requireNonNullElse(seat.trail(lane), new Trail(lane, 0, List.of()));
   }
@@ -65,7 +60,7 @@ final class Disagreements {
   }
 
   private Optional<String> differentCalls(Lane lane, Seat leader) {
-    List<Seat> members = seatsOn(lane);
+    List<Seat> members = Seat.on(lane, seats);
     return members.stream()
         .map(seat -> trail(seat, lane).firstConflictWith(trail(leader, lane)))
         .filter(number -> number > 0)
@@ -122,9 +117,8 @@ final class Disagreements {
     if (voters.isEmpty()) {
       return Optional.empty();
     }
-    long votesPassed = requireNonNull(voters.get(0).report).votesPassed();
     List<Seat> behind =
-        seatsOn(lane).stream()
+        Seat.on(lane, seats).stream()
             .filter(seat -> seat.isVoting(votesPassed) && issued(seat, lane) < issued(leader, lane))
             .toList();
     if (behind.isEmpty()) {

@@ -269,15 +269,23 @@ final class Member {
 
   /** Reports that this rank cannot go on. Only the first cause counts. */
   void fail(Fault.Kind kind, Throwable error) {
+    if (hasOutcome()) {
+      return;
+    }
+    // Not under the lock, as it runs the exception's own code.
     Fault own = Fault.of(rank, kind, error);
     synchronized (this) {
-      if (ownError == null && failure == null && !committed) {
+      if (!hasOutcome()) {
         ownError = error;
         fault = own;
         failedAt = clock.now();
         refresh();
       }
     }
+  }
+
+  private synchronized boolean hasOutcome() {
+    return ownError != null || isDecided();
   }
 
   /** Fails without a word to the coordinator, which will learn of it from Spark. */
@@ -339,9 +347,6 @@ final class Member {
     if (ownError != null && now - failedAt > HEARING_NANOS) {
       failure = Verdict.lost(identity.describe(rank) + " failed: " + ownError);
       refresh();
-    }
-    if (failure != null && isWatched()) {
-      abort();
     }
   }
 

@@ -99,12 +99,14 @@ final class Seat {
     return trails.get(lane);
   }
 
-  /** Returns whether this rank takes part in a lane's calls. */
-  boolean isOn(Lane lane) {
+  /** Returns the ranks that take part in a lane's calls. */
+  static List<Seat> on(Lane lane, List<Seat> seats) {
     if (lane.isPair()) {
-      return rank == lane.from() || rank == lane.to();
+      return List.of(seats.get(lane.from()), seats.get(lane.to()));
     }
-    return lane.team() == Team.WHOLE_GROUP || trails.containsKey(lane);
+    return lane.team() == Team.WHOLE_GROUP
+        ? seats
+        : seats.stream().filter(seat -> seat.trails.containsKey(lane)).toList();
   }
 
   /** Returns whether it is voting in the vote after {@code votesPassed}. */

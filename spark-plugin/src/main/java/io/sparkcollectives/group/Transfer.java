@@ -32,9 +32,10 @@ public final class Transfer {
     return this;
   }
 
+  @SuppressWarnings("NonAtomicVolatileUpdate") // One thread at a time plans a transfer.
   public Transfer add(Operation operation) {
     operations.add(operation);
-    bytes = bytesOf(operations);
+    bytes += operation.bytes();
     return this;
   }
 
@@ -75,15 +76,7 @@ public final class Transfer {
   void planSequel() {
     operations = requireNonNull(sequel).get();
     sequel = null;
-    bytes = bytesOf(operations);
-  }
-
-  private static long bytesOf(List<Operation> operations) {
-    long sum = 0;
-    for (Operation operation : operations) {
-      sum += operation.bytes();
-    }
-    return sum;
+    bytes = operations.stream().mapToLong(Operation::bytes).sum();
   }
 
   void deliver() {

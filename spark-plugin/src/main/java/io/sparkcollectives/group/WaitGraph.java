@@ -13,7 +13,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
-import java.util.stream.Stream;
 
 /** Who waits for whom at one moment, among the ranks whose waits have grown long. */
 final class WaitGraph {
@@ -72,10 +71,9 @@ final class WaitGraph {
     return absentAt.computeIfAbsent(
         goal,
         unused -> {
-          Lane lane = goal.lane();
           BitSet absent = new BitSet();
-          (lane.isPair() ? Stream.of(seats.get(lane.from()), seats.get(lane.to())) : seats.stream())
-              .filter(seat -> seat.isOn(lane) && !hasArrived(seat, goal))
+          Seat.on(goal.lane(), seats).stream()
+              .filter(seat -> !hasArrived(seat, goal))
               .forEach(seat -> absent.set(seat.rank));
           return absent;
         });
