@@ -36,9 +36,9 @@
     <cuda.preset.version>13.1-9.19-${javacpp.version}</cuda.preset.version>
     <cuda.platform>linux-x86_64</cuda.platform>
 
-    <!-- JUnit tags. The gpu and soak profiles change these. -->
+    <!-- JUnit tags. The gpu, soak and browser profiles change these. -->
     <test.backend>cpu</test.backend>
-    <test.tags>!gpu &amp; !soak</test.tags>
+    <test.tags>!gpu &amp; !soak &amp; !browser</test.tags>
 
     <!-- What tests run, and on which Spark. .ci/spark-versions changes these. -->
     <test.library>${project.build.outputDirectory}</test.library>
@@ -203,6 +203,14 @@
       <id>soak</id>
       <properties>
         <test.tags>soak</test.tags>
+      </properties>
+    </profile>
+
+    <!-- The tests that need Chromium on the PATH. They fail without it. -->
+    <profile>
+      <id>browser</id>
+      <properties>
+        <test.tags>browser</test.tags>
       </properties>
     </profile>
 

@@ -127,6 +127,17 @@ class PackageOrderTest {
   }
 
   @Test
+  void onlyTheTabKnowsSparksWebUi() {
+    noClasses()
+        .that()
+        .resideOutsideOfPackages(packages("plugin.ui"))
+        .should()
+        .dependOnClassesThat()
+        .resideInAnyPackage("org.apache.spark.ui..", "scala.xml..", "..servlet..")
+        .check(LIBRARY);
+  }
+
+  @Test
   void onlyTheSqlPackageKnowsQueryPlans() {
     onlyTheseMayImport("org.apache.spark.sql.catalyst.plans..", "sql");
     onlyTheseMayImport("org.apache.spark.sql.execution..", "sql", "bridge");

@@ -28,8 +28,8 @@ final class Connection {
     return pipeline;
   }
 
-  void adopt(Transport transport) {
-    pipeline = new Pipeline(transport);
+  void adopt(Transport transport, Meter meter) {
+    pipeline = new Pipeline(transport, meter);
   }
 
   /** Returns the work of joining the group, and of making every split again. */

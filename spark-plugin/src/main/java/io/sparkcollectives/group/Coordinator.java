@@ -37,6 +37,9 @@ public final class Coordinator {
   private final Map<GroupId, Referee> live = new LinkedHashMap<>();
   private final Map<GroupId, Directive> ended = new LinkedHashMap<>();
 
+  private Usage usageOfEnded = Usage.NONE;
+  private @Nullable Consumer<GroupStatus> archive;
+
   public Coordinator(Ticks clock, Listener listener) {
     this.clock = clock;
     this.listener = listener;
@@ -89,6 +92,26 @@ public final class Coordinator {
     }
   }
 
+  /** Returns what all ranks of all groups have reported so far, with each recovery counted once. */
+  public synchronized Usage usage() {
+    return live.values().stream().map(Referee::usage).reduce(usageOfEnded, Usage::plus);
+  }
+
+  /** Returns the groups that have not ended, oldest first. It holds the lock only to copy them. */
+  public List<GroupStatus> liveGroups() {
+    List<Survey> surveys;
+    synchronized (this) {
+      long now = clock.now();
+      surveys = live.values().stream().map(referee -> referee.survey(now)).toList();
+    }
+    return surveys.stream().map(Survey::status).toList();
+  }
+
+  /** From now on, hands over each group as it ends. That is under a lock, and must not block. */
+  public synchronized void archiveTo(Consumer<GroupStatus> target) {
+    archive = target;
+  }
+
   private void forEachLive(Consumer<Referee> action) {
     for (var group : new LinkedHashMap<>(live).entrySet()) {
       action.accept(group.getValue());
@@ -100,6 +123,10 @@ public final class Coordinator {
     if (referee.hasEnded()) {
       live.remove(id);
       remember(id, referee.directive(false));
+      usageOfEnded = usageOfEnded.plus(referee.usage());
+      if (archive != null) {
+        archive.accept(referee.survey(clock.now()).status());
+      }
     }
   }
 

@@ -35,13 +35,9 @@ public record Fault(int rank, Kind kind, String message, String trace, byte[] th
     return new Fault(
         rank,
         kind,
-        cut(String.valueOf(message), MAX_MESSAGE_CHARS),
-        cut(trace.toString(), MAX_TRACE_CHARS),
+        Texts.cut(String.valueOf(message), MAX_MESSAGE_CHARS),
+        Texts.cut(trace.toString(), MAX_TRACE_CHARS),
         kind == Kind.FATAL ? serialize(error) : new byte[0]);
-  }
-
-  private static String cut(String text, int limit) {
-    return text.length() <= limit ? text : text.substring(0, limit) + "...";
   }
 
   private static byte[] serialize(Throwable error) {

@@ -22,8 +22,9 @@ final class FlightTable {
   static String of(List<Seat> seats, Charter charter, long now) {
     Map<Row, BitSet> folded = new LinkedHashMap<>();
     for (Seat seat : seats) {
-      boolean silent = now - seat.heardAt > Math.max(5 * charter.heartbeatNanos(), 1_000_000_000L);
-      Row row = new Row((silent ? "silent; last " : "") + state(seat), lastCalls(seat));
+      String state = seat.describeState(FlightTable::brief);
+      Row row =
+          new Row((seat.isSilent(charter, now) ? "silent; last " : "") + state, lastCalls(seat));
       folded.computeIfAbsent(row, unused -> new BitSet()).set(seat.rank);
     }
     // The odd ones out come first: they are the likely cause.
@@ -51,21 +52,6 @@ final class FlightTable {
 
   private static int widest(List<List<String>> cells, int column) {
     return cells.stream().mapToInt(row -> row.get(column).length()).max().orElseThrow();
-  }
-
-  private static String state(Seat seat) {
-    Report report = seat.report;
-    if (report == null) {
-      return "has not reported";
-    }
-    Fault fault = report.fault();
-    Pending pending = report.pending();
-    String place =
-        pending == null ? report.activity().describe() : "is in " + brief(pending.first());
-    if (fault == null) {
-      return place;
-    }
-    return fault.kind() == Fault.Kind.TRANSPORT ? place + ", with an error" : "has failed";
   }
 
   private static String lastCalls(Seat seat) {

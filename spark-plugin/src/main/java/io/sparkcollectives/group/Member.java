@@ -30,10 +30,12 @@ final class Member {
   private final Runnable onChange;
   private final FlightRecorder recorder;
   private final Connection connection;
+  private final Meter meter = new Meter();
 
   private Directive directive = new Directive(0, 0, 0, false, null, null, List.of());
   private long heardAt;
   private long serial;
+  private String gpu = "";
   private Activity activity = Activity.JOINING;
   private boolean inStep;
   private boolean stranded;
@@ -85,7 +87,7 @@ final class Member {
     Transport transport = transports.open(rank, charter.size());
     byte[] own = transport.card();
     synchronized (this) {
-      connection.adopt(transport);
+      connection.adopt(transport, meter);
       transportEpoch = epoch;
       if (failure != null || epoch != epoch()) {
         abort();
@@ -212,6 +214,26 @@ final class Member {
 
   synchronized void setLoading(boolean loading) {
     activity = loading ? Activity.LOADING : Activity.RUNNING;
+  }
+
+  // What is kept only to be shown.
+
+  synchronized void setGpu(String name) {
+    gpu = name;
+  }
+
+  /**
+   * Counts time for which the rank's thread was blocked, unless its own kernels were the reason.
+   */
+  void countWait(long nanos) {
+    Pipeline pipeline = connection.pipeline();
+    if (pipeline == null || !pipeline.isBehindOwnStream()) {
+      meter.countWait(nanos);
+    }
+  }
+
+  Usage usage() {
+    return meter.read(epoch());
   }
 
   // Steps and votes.
@@ -406,6 +428,8 @@ final class Member {
         charter,
         rank,
         identity,
+        gpu,
+        usage(),
         ++serial,
         epoch(),
         votesPassed(),

@@ -16,6 +16,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
+import java.util.function.LongConsumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -82,23 +83,32 @@ public final class Participant {
     return member.epoch();
   }
 
+  public Usage usage() {
+    return member.usage();
+  }
+
+  /** Tells the coordinator which GPU the rank has taken. */
+  public void setGpu(String name) {
+    member.setGpu(name);
+  }
+
   /** Connects the group, whose ranks share their cards by means of their own. */
   public void form(Function<byte[], CompletableFuture<List<byte[]>>> rendezvous) {
     CompletableFuture<List<byte[]>> cards = rendezvous.apply(member.open(false));
     try {
       var unused = cards.whenComplete((all, error) -> changes.raise());
-      await(cards::isDone, this::checkAlive);
+      awaitForming(cards::isDone, this::checkAlive);
       member.connect(cards.join());
     } catch (CompletionException e) {
       throw unchecked(requireNonNullElse(e.getCause(), e));
     }
-    await(member::tryForm, this::checkAlive);
+    awaitForming(member::tryForm, this::checkAlive);
   }
 
   /** Connects the group, with the coordinator sharing the cards. */
   public void form() {
     member.open(true);
-    await(member::tryForm, this::checkAlive);
+    awaitForming(member::tryForm, this::checkAlive);
   }
 
   /** Reads input, during which the rank is never late. */
@@ -222,7 +232,7 @@ public final class Participant {
     long votes = member.votesPassed();
     member.beginStep();
     for (boolean again = false; ; again = true) {
-      await(member::tryForm, this::checkNotFailed);
+      awaitForming(member::tryForm, this::checkNotFailed);
       newest = null;
       if (again) {
         beforeRerun.run();
@@ -280,9 +290,20 @@ public final class Participant {
   }
 
   private void await(BooleanSupplier done, Runnable check) {
+    await(done, check, member::countWait);
+  }
+
+  /** This is not counted as waiting: it says how quickly tasks start, not which rank is slow. */
+  private void awaitForming(BooleanSupplier done, Runnable check) {
+    await(done, check, unused -> {});
+  }
+
+  /** Passes the time to {@code waited} in slices, so that a wait shows while it lasts. */
+  private void await(BooleanSupplier done, Runnable check, LongConsumer waited) {
     progress.relieve();
     member.setAwaited(true);
     try {
+      long sliceBegan = System.nanoTime();
       while (true) {
         long seen = changes.version();
         boolean hasWork = member.unfinished() > 0 && !member.isTroubled();
@@ -295,6 +316,9 @@ public final class Participant {
           // With work to do, the progress thread is ending its last poll.
           changes.await(seen, hasWork ? NAP_NANOS : POLL_NANOS);
         }
+        long now = System.nanoTime();
+        waited.accept(now - sliceBegan);
+        sliceBegan = now;
       }
     } finally {
       member.setAwaited(false);

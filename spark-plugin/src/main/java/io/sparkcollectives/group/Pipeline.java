@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class Pipeline {
   private final Transport transport;
+  private final Meter meter;
   private final ReentrantLock driving = new ReentrantLock();
   private final Deque<Transfer> waiting = new ArrayDeque<>();
   private final Deque<Transfer> started = new ArrayDeque<>();
@@ -22,8 +23,9 @@ final class Pipeline {
   private volatile int length;
   private volatile boolean stopped;
 
-  Pipeline(Transport transport) {
+  Pipeline(Transport transport, Meter meter) {
     this.transport = transport;
+    this.meter = meter;
   }
 
   synchronized void add(Transfer transfer) {
@@ -41,6 +43,11 @@ final class Pipeline {
 
   Transport.Progress progress() {
     return progress;
+  }
+
+  /** Returns whether the oldest transfer was last seen queueing behind the user's kernels. */
+  boolean isBehindOwnStream() {
+    return length > 0 && !progress.arrived();
   }
 
   /** Returns false at once if there is nothing to do, or another thread is doing it. */
@@ -89,6 +96,7 @@ final class Pipeline {
       oldest = started.element();
     }
     retired++;
+    meter.count(oldest);
     if (oldest.hasSequel()) {
       oldest.planSequel();
       transport.start(oldest.operations());

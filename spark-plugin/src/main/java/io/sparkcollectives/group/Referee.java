@@ -1,6 +1,8 @@
 package io.sparkcollectives.group;
 
+import java.util.ArrayDeque;
 import java.util.BitSet;
+import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,10 +25,13 @@ final class Referee {
   /** The wait before an early voter is blamed, so that all who do the same are named with it. */
   private static final long SLOW_VOTE_NANOS = TimeUnit.SECONDS.toNanos(1);
 
+  private static final int MAX_RECOVERIES_KEPT = 10;
+
   private final Charter charter;
   private final Coordinator.Listener listener;
   private final List<Seat> seats;
   private final Deadlines deadlines;
+  private final long beganAt;
 
   private long revision;
   private int epoch;
@@ -37,6 +42,10 @@ final class Referee {
   private boolean committed;
   private final BitSet gone = new BitSet();
 
+  // What is kept only to be shown.
+  private final Deque<Incident> recoveries = new ArrayDeque<>();
+  private @Nullable Incident ending;
+
   // What belongs to the current epoch.
   private final Map<Lane, Trail> longestTrails = new HashMap<>();
   private final SortedMap<Integer, byte[]> cards = new TreeMap<>();
@@ -46,6 +55,7 @@ final class Referee {
   Referee(Charter charter, Coordinator.Listener listener, long now) {
     this.charter = charter;
     this.listener = listener;
+    this.beganAt = now;
     this.seats = IntStream.range(0, charter.size()).mapToObj(rank -> new Seat(rank, now)).toList();
     this.deadlines = new Deadlines(charter, seats, text -> listener.late(charter.id(), text), now);
   }
@@ -63,6 +73,26 @@ final class Referee {
         recovery,
         failure,
         withCards && cards.size() == seats.size() ? List.copyOf(cards.values()) : List.of());
+  }
+
+  Usage usage() {
+    return seats.stream()
+        .map(seat -> seat.usage)
+        .reduce(Usage.NONE, Usage::plus)
+        .withRecoveries(epoch);
+  }
+
+  Survey survey(long now) {
+    return new Survey(
+        charter,
+        seats.stream().map(Seat::copy).toList(),
+        directive(false),
+        committed,
+        usage(),
+        List.copyOf(recoveries),
+        ending,
+        beganAt,
+        now);
   }
 
   void hear(Report report, long now) {
@@ -192,9 +222,8 @@ final class Referee {
 
   private void giveUp(List<Seat> lost, String story, long now) {
     Verdict verdict = Verdict.lost(Seat.describe(lost) + " " + story);
-    Report last = lost.get(0).report;
-    if (last != null && !last.recent().isEmpty()) {
-      Entry call = last.recent().get(last.recent().size() - 1);
+    Entry call = lost.get(0).lastCall();
+    if (call != null) {
       verdict = verdict.adding("Its last known call was " + call + ".");
     }
     Halt current = halt(Halt.Cause.ending(verdict), now);
@@ -224,11 +253,17 @@ final class Referee {
     }
     Halt.Cause cause = halt.settle(votesPassed, recoveriesInARow, charter.limits().maxRecoveries());
     String flightTable = FlightTable.of(seats, charter, now);
+    Incident incident = Incident.of(now - beganAt, cause.verdict(), flightTable, cause.thrown());
     revision++;
     if (cause.recoverable()) {
+      recoveries.add(incident);
+      if (recoveries.size() > MAX_RECOVERIES_KEPT) {
+        recoveries.remove();
+      }
       beginEpoch(cause.verdict());
       listener.recovering(charter.id(), cause.verdict(), flightTable);
     } else {
+      ending = incident;
       failure = cause.verdict();
       listener.failed(charter.id(), failure, cause.thrown(), flightTable);
     }

@@ -6,6 +6,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * A rank's whole state, as it tells the coordinator.
  *
+ * @param gpu empty if it has none, or none yet
  * @param serial grows with each report
  * @param epoch how often the rank knows the group to have been rebuilt
  * @param votesPassed as far as the rank knows; if it is voting, that is for the next one
@@ -17,6 +18,8 @@ public record Report(
     Charter charter,
     int rank,
     Identity identity,
+    String gpu,
+    Usage usage,
     long serial,
     int epoch,
     long votesPassed,

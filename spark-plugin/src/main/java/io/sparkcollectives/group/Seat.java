@@ -6,12 +6,15 @@ import io.sparkcollectives.transport.Team;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** What the coordinator knows of one rank. Times are the coordinator's ticks. */
 final class Seat {
   final int rank;
   @Nullable Identity identity;
+  String gpu = "";
+  Usage usage = Usage.NONE;
 
   /** The newest report of the current epoch. */
   @Nullable Report report;
@@ -35,6 +38,21 @@ final class Seat {
     this.heardAt = now;
   }
 
+  /** Returns a seat that later reports do not change. */
+  Seat copy() {
+    Seat copy = new Seat(rank, heardAt);
+    copy.identity = identity;
+    copy.gpu = gpu;
+    copy.usage = usage;
+    copy.report = report;
+    copy.waitingSince = waitingSince;
+    copy.progressAt = progressAt;
+    copy.excusedAt = excusedAt;
+    copy.serial = serial;
+    copy.trails = trails;
+    return copy;
+  }
+
   /** Notes a sign of life, and returns false for a report that has been overtaken or repeated. */
   boolean hear(Report next, long now) {
     if (next.serial() <= serial) {
@@ -42,6 +60,8 @@ final class Seat {
     }
     serial = next.serial();
     identity = next.identity();
+    gpu = next.gpu();
+    usage = next.usage();
     heardAt = now;
     return true;
   }
@@ -89,6 +109,33 @@ final class Seat {
 
   Activity activity() {
     return report == null ? Activity.JOINING : report.activity();
+  }
+
+  @Nullable Entry lastCall() {
+    List<Entry> recent = report == null ? List.of() : report.recent();
+    return recent.isEmpty() ? null : recent.get(recent.size() - 1);
+  }
+
+  /** Returns whether it has missed enough heartbeats for that to be worth saying. */
+  boolean isSilent(Charter charter, long now) {
+    return now - heardAt > Math.max(5 * charter.heartbeatNanos(), 1_000_000_000L);
+  }
+
+  /** Says what it is doing, as the rest of a sentence that begins with the rank. */
+  String describeState(Function<Entry, String> describeCall) {
+    if (report == null) {
+      return "has not reported";
+    }
+    Fault fault = report.fault();
+    Pending pending = report.pending();
+    String place =
+        pending == null
+            ? report.activity().describe()
+            : "is in " + describeCall.apply(pending.first());
+    if (fault == null) {
+      return place;
+    }
+    return fault.kind() == Fault.Kind.TRANSPORT ? place + ", with an error" : "has failed";
   }
 
   List<Trail> trails() {

@@ -25,7 +25,8 @@ public final class Ticks {
     return now;
   }
 
-  static String describe(long nanos) {
+  /** Returns a length of time as people read it. */
+  public static String describe(long nanos) {
     double seconds = nanos / 1e9;
     return seconds < 120
         ? String.format(Locale.ROOT, "%.1f s", seconds)

@@ -63,6 +63,28 @@ final class WaitGraph {
             || (pending.arrived() && !pending.first().call().equals(Call.RENDEZVOUS)));
   }
 
+  /**
+   * Returns, for each rank at which a trail of waits ends, how long others have been waiting for
+   * it. The rest have 0.
+   */
+  long[] nanosAwaited(long now) {
+    long[] nanos = new long[seats.size()];
+    waitersAt.forEach(
+        (goal, waiters) -> {
+          BitSet absent = absent(goal);
+          long longest =
+              waiters.stream()
+                  .filter(waiter -> !absent.get(waiter.rank))
+                  .mapToLong(waiter -> now - waiter.waitingSince)
+                  .max()
+                  .orElse(0);
+          absent.stream()
+              .filter(rank -> !isHeldUp(seats.get(rank)))
+              .forEach(rank -> nanos[rank] = Math.max(nanos[rank], longest));
+        });
+    return nanos;
+  }
+
   List<Seat> absentFrom(Goal goal) {
     return absent(goal).stream().mapToObj(seats::get).toList();
   }

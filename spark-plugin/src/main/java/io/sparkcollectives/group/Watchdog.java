@@ -37,6 +37,7 @@ public final class Watchdog implements AutoCloseable {
   private final Signal arrivals = new Signal();
   private volatile long newsAt;
   private volatile boolean closed;
+  private Usage usageOfEnded = Usage.NONE;
 
   /** Starts the threads. {@code onError} hears of errors that they outlive. */
   public Watchdog(Channel channel, Consumer<Throwable> onError) {
@@ -56,8 +57,15 @@ public final class Watchdog implements AutoCloseable {
     reportNow();
   }
 
-  void forget(Supervisor rank) {
-    ranks.remove(rank);
+  synchronized void forget(Supervisor rank) {
+    if (ranks.remove(rank)) {
+      usageOfEnded = usageOfEnded.plus(rank.member.usage());
+    }
+  }
+
+  /** Returns what all ranks of this process have done so far. */
+  public synchronized Usage usage() {
+    return ranks.stream().map(rank -> rank.member.usage()).reduce(usageOfEnded, Usage::plus);
   }
 
   void reportNow() {

@@ -31,6 +31,7 @@ public final class Wire {
   private static void writeReport(WireWriter out, Report report) {
     writeCharter(out, report.charter());
     out.number(report.rank()).text(report.identity().executor()).text(report.identity().host());
+    writeUsage(out.text(report.gpu()), report.usage());
     out.number(report.serial()).number(report.epoch()).number(report.votesPassed());
     out.constant(report.activity()).optional(report.pending(), Wire::writePending);
     out.list(report.trails(), Wire::writeTrail).list(report.recent(), Wire::writeEntry);
@@ -43,6 +44,8 @@ public final class Wire {
         readCharter(in),
         in.integer(),
         new Identity(in.text(), in.text()),
+        in.text(),
+        readUsage(in),
         in.number(),
         in.integer(),
         in.number(),
@@ -75,6 +78,15 @@ public final class Wire {
             in.integer(),
             in.flag(),
             in.flag()));
+  }
+
+  private static void writeUsage(WireWriter out, Usage usage) {
+    out.number(usage.operations()).number(usage.bytes());
+    out.number(usage.waitNanos()).number(usage.recoveries());
+  }
+
+  private static Usage readUsage(WireReader in) {
+    return new Usage(in.number(), in.number(), in.number(), in.number());
   }
 
   private static void writePending(WireWriter out, Pending pending) {

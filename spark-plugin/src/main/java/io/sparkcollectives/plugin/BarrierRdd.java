@@ -5,6 +5,7 @@ import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.spark.BarrierTaskContext;
@@ -15,7 +16,10 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.DeterministicLevel;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.scheduler.ExecutorCacheTaskLocation;
+import org.apache.spark.scheduler.StageInfo;
+import org.apache.spark.storage.RDDInfo;
 import org.jspecify.annotations.Nullable;
+import scala.Option;
 import scala.collection.JavaConverters;
 import scala.reflect.ClassTag;
 
@@ -52,6 +56,14 @@ final class BarrierRdd<T> extends RDD<T> {
     this.slotsPerExecutor = slotsPerExecutor;
     this.settings = settings;
     this.body = body;
+  }
+
+  /** Returns the name of a stage's operator, if the stage carries a group. */
+  static Optional<String> operatorOf(StageInfo stage) {
+    Option<RDDInfo> rdd = stage.rddInfos().find(info -> info.name().startsWith(NAME_PREFIX));
+    return rdd.isDefined()
+        ? Optional.of(rdd.get().name().substring(NAME_PREFIX.length()))
+        : Optional.empty();
   }
 
   @SuppressWarnings("unchecked")

@@ -6,6 +6,7 @@ import io.sparkcollectives.group.Coordinator;
 import io.sparkcollectives.group.Threads;
 import io.sparkcollectives.group.Ticks;
 import io.sparkcollectives.group.Wire;
+import io.sparkcollectives.plugin.ui.CollectivesTab;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -69,12 +70,25 @@ public final class DriverRuntime implements DriverPlugin {
     StageWatcher watcher = new StageWatcher(coordinator, slots, enforcer, settings.resourceWait());
     // A queue of its own, so that a slow listener cannot delay the news of a lost executor.
     context.listenerBus().addToQueue(watcher, "collectives");
+    UsageMetrics.register(plugin.metricRegistry(), coordinator::usage);
+    if (context.ui().isDefined()) {
+      showTab(context, coordinator);
+    }
     repeat(ticks, coordinator::tick, Coordinator.TICK_MILLIS);
     repeat(chores, watcher::failStarvedStages, 500);
     running = new Running(context, settings, slots, coordinator, List.of(ticks, chores));
     current = running;
     LOG.info("Collectives run on the {} backend.", settings.backend());
     return Map.of();
+  }
+
+  /** The tab rests on Spark's internals, and no job needs it. */
+  static void showTab(SparkContext context, Coordinator coordinator) {
+    try {
+      CollectivesTab.attach(context, coordinator, BarrierRdd::operatorOf);
+    } catch (Exception | LinkageError e) {
+      LOG.warn("The Collectives tab cannot be added to the UI of Spark {}.", context.version(), e);
+    }
   }
 
   private static ScheduledExecutorService newThread(String name) {

@@ -76,6 +76,10 @@ public final class ExecutorRuntime implements ExecutorPlugin {
   public void init(PluginContext plugin, Map<String, String> fromDriver) {
     running = new Running(plugin);
     current = running;
+    // In local mode the driver has the same figures under the same names.
+    if (!running.isDriver()) {
+      UsageMetrics.register(plugin.metricRegistry(), running.watchdog::usage);
+    }
   }
 
   @Override

@@ -100,6 +100,7 @@ final class RankTask {
     Station own = takeStation();
     station = own;
     host.use(own.device());
+    participant.setGpu(own.gpu());
     List<String> hosts = new ArrayList<>();
     List<CompletableFuture<?>> meetings = new ArrayList<>();
     try {

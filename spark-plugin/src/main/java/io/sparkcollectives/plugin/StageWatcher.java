@@ -45,7 +45,7 @@ final class StageWatcher extends SparkListener {
   @Override
   public void onStageSubmitted(SparkListenerStageSubmitted event) {
     StageInfo stage = event.stageInfo();
-    if (stage.rddInfos().exists(rdd -> rdd.name().startsWith(BarrierRdd.NAME_PREFIX))) {
+    if (BarrierRdd.operatorOf(stage).isPresent()) {
       stages.put(new GroupId(stage.stageId(), stage.attemptNumber()), new Stage(stage.numTasks()));
     }
   }

@@ -7,6 +7,7 @@ import io.sparkcollectives.group.Call;
 import io.sparkcollectives.group.Lane;
 import io.sparkcollectives.group.Participant;
 import io.sparkcollectives.group.Transfer;
+import io.sparkcollectives.group.Usage;
 import io.sparkcollectives.memory.Arena;
 import io.sparkcollectives.memory.Device;
 import io.sparkcollectives.memory.Ordering;
@@ -71,6 +72,11 @@ public final class Rank implements RankContext {
   @Override
   public void checkAlive() {
     participant.checkAlive();
+  }
+
+  @Override
+  public Usage usage() {
+    return participant.usage();
   }
 
   /** Finishes all work, and returns once every rank has done so without error. */

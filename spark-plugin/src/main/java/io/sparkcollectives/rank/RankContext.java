@@ -1,6 +1,7 @@
 package io.sparkcollectives.rank;
 
 import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.group.Usage;
 import io.sparkcollectives.memory.Arena;
 import java.util.function.Supplier;
 
@@ -24,4 +25,7 @@ public interface RankContext {
    * Throws if the group has failed or the task was killed. Long local loops call it. It is cheap.
    */
   void checkAlive();
+
+  /** Returns what the rank has done so far. It may be asked after the rank has ended. */
+  Usage usage();
 }

@@ -49,7 +49,7 @@ public final class CollectiveExec extends SparkPlan {
   private static RankBody<InternalRow> forHandOver(
       RankBody<InternalRow> body, StructType schema, StageMetrics metrics) {
     return (rank, inputs) -> {
-      metrics.ranks().add(1L);
+      metrics.countRank(rank);
       return Rows.forShuffle(body.run(rank, inputs), schema, metrics.outputRows());
     };
   }

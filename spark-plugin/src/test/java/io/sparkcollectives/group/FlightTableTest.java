@@ -29,6 +29,8 @@ class FlightTableTest {
               CHARTER,
               rank,
               new Identity("e", "h"),
+              "",
+              Usage.NONE,
               1,
               0,
               0,

@@ -198,6 +198,8 @@ final class Simulation implements Coordinator.Listener {
         r.charter(),
         r.rank(),
         r.identity(),
+        r.gpu(),
+        r.usage(),
         r.serial(),
         recoveries,
         r.votesPassed(),
