@@ -1,6 +1,5 @@
 package io.sparkcollectives.plugin;
 
-
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.cudf.CudfSupport;
