@@ -29,7 +29,7 @@ record Race(int turns) implements Serializable {
     for (Contender contender : contenders) {
       long end = System.nanoTime() + (long) (WARM_SECONDS * 1e9);
       for (int i = 0; i < 2 || (i < MAX_WARM_UPS && System.nanoTime() - end < 0); i++) {
-        contender.seconds().getAsDouble();
+        double unused = contender.seconds().getAsDouble();
       }
     }
     return run(List.of(contenders));

@@ -7,7 +7,6 @@ import java.util.Locale;
 /** One collective's results, in the columns of nccl-tests. */
 final class Table {
   private static final String HEADING = "#%11s  %12s  %8s  %6s  %6s  %9s  %7s  %7s  %6s%n";
-  private static final String LINE = "%12d  %12d  %8s  %6s  %6d  %9.1f  %7.2f  %7.2f  %6s%n";
 
   private final PrintStream out;
   private final boolean checked;
@@ -31,7 +30,7 @@ final class Table {
     wrong += wrongValues;
     out.printf(
         Locale.ROOT,
-        LINE,
+        "%12d  %12d  %8s  %6s  %6d  %9.1f  %7.2f  %7.2f  %6s%n",
         trial.bytes(),
         trial.count(),
         Names.of(trial.type()),
