@@ -113,7 +113,7 @@
         </executions>
       </plugin>
       <plugin>
-        <!-- The examples' tests use the same clusters and faults. -->
+        <!-- Clusters and faults for the examples' tests, and the coordinator's benchmark. -->
         <artifactId>maven-jar-plugin</artifactId>
         <executions>
           <execution>
@@ -124,6 +124,8 @@
               <skip>false</skip>
               <includes>
                 <include>**/testing/**</include>
+                <include>**/group/CoordinatorLoad*</include>
+                <include>**/group/Crowd*</include>
               </includes>
             </configuration>
           </execution>

@@ -17,7 +17,7 @@ public final class FaultyGroup {
     AtomicInteger faults = new AtomicInteger(Integer.parseInt(arguments[0]));
     Transport.Factory transports =
         (rank, size) -> {
-          Transport real = new TcpTransport(InetAddress.getLoopbackAddress(), rank, size);
+          Transport real = new TcpTransport(InetAddress.getLoopbackAddress(), rank, size, true);
           return rank == 1 && faults.getAndDecrement() > 0 ? failing(real) : real;
         };
     ThreadedGroup group =

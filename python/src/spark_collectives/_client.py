@@ -2,7 +2,6 @@
 
 import operator
 import threading
-import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,7 +10,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 from spark_collectives._arrays import describe
-from spark_collectives._errors import CollectiveException, PythonRankException
+from spark_collectives._errors import CollectiveException, PythonRankException, describe_error
 from spark_collectives._gpu_arrays import GpuOperand, make_device_array
 from spark_collectives._gpu_memory import GpuMemory
 from spark_collectives._host_arrays import HostOperand, make_numpy
@@ -26,7 +25,6 @@ T = TypeVar("T")
 
 #: Past this many unfinished calls, starting another waits for the oldest.
 _MAX_PENDING = 1024
-_MAX_TRACEBACK_CHARS = 60_000
 
 
 def _no_value(words: tuple[int, ...]) -> None:
@@ -314,9 +312,3 @@ class Client:
 def _check_joins(group: Group, communicator: int) -> None:
     if group.communicator != communicator:
         raise RuntimeError("A group takes only the calls of the communicator that opened it.")
-
-
-def describe_error(error: BaseException) -> bytes:
-    """Return a traceback. If it is very long, its end says the most."""
-    text = "".join(traceback.format_exception(error))
-    return text[-_MAX_TRACEBACK_CHARS:].rstrip().encode(errors="backslashreplace")

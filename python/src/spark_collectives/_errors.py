@@ -1,11 +1,14 @@
 """The ways in which a group fails."""
 
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
+
+_MAX_TRACEBACK_CHARS = 60_000
 
 
 class CollectiveException(Exception):
@@ -62,3 +65,9 @@ def collective_errors() -> Iterator[None]:
         name, message = found.groups()
         kind = PeerFailedException if name == "RankLostException" else _BY_JAVA_NAME.get(name)
         raise (kind or CollectiveException)(message.strip()) from None
+
+
+def describe_error(error: BaseException) -> bytes:
+    """Return a traceback. If it is very long, its end says the most."""
+    text = "".join(traceback.format_exception(error))
+    return text[-_MAX_TRACEBACK_CHARS:].rstrip().encode(errors="backslashreplace")

@@ -7,9 +7,9 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from spark_collectives._client import Client, describe_error
+from spark_collectives._client import Client
 from spark_collectives._communicator import Communicator
-from spark_collectives._errors import CollectiveException
+from spark_collectives._errors import CollectiveException, describe_error
 from spark_collectives._protocol import Request
 from spark_collectives._shard import Shard
 from spark_collectives._wire import Wire

@@ -40,7 +40,8 @@ public final class LocalGroup {
     return new ThreadedGroup(
             ranks,
             read.limits(),
-            (rank, size) -> new TcpTransport(InetAddress.getLoopbackAddress(), rank, size),
+            (rank, size) ->
+                new TcpTransport(InetAddress.getLoopbackAddress(), rank, size, read.sharedMemory()),
             SparkCodec.java(Thread.currentThread().getContextClassLoader()))
         .run(function);
   }

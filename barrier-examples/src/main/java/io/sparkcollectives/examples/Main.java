@@ -136,7 +136,7 @@ public final class Main {
 
     String plugin = CollectivesPlugin.class.getName();
     String plugins = conf.get("spark.plugins", "");
-    return plugins.contains(plugin)
+    return List.of(plugins.strip().split("\\s*,\\s*")).contains(plugin)
         ? conf
         : conf.set("spark.plugins", plugins.isBlank() ? plugin : plugins + "," + plugin);
   }

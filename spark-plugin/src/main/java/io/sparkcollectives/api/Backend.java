@@ -4,6 +4,6 @@ package io.sparkcollectives.api;
 public enum Backend {
   /** Buffers are in GPU memory, and NCCL moves them. */
   NCCL,
-  /** Buffers are in host memory, and travel over TCP. */
+  /** Buffers are in host memory, and travel over TCP or, within a host, through shared memory. */
   CPU
 }

@@ -171,9 +171,9 @@ public interface Communicator {
    * at once, and its buffers must be left alone until the group has ended. No two may share a
    * buffer that either of them writes.
    *
-   * <p>A group takes {@code allReduce}, {@code broadcast}, {@code reduce}, {@code send}, {@code
-   * recv} and {@code sendRecv} on this communicator. Calls that return a value are refused. Ranks
-   * must agree on which collective calls share a group.
+   * <p>A group takes {@code allReduce}, {@code broadcast}, {@code reduce}, {@code barrier}, {@code
+   * send}, {@code recv} and {@code sendRecv} on this communicator. Calls that return a value are
+   * refused. Ranks must agree on which collective calls share a group.
    */
   void group(Runnable calls);
 

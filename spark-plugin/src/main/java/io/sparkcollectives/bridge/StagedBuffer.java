@@ -2,6 +2,7 @@ package io.sparkcollectives.bridge;
 
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.memory.Copies;
 import io.sparkcollectives.memory.NativeBuffer;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -54,10 +55,7 @@ record StagedBuffer(List<NativeBuffer> windows, long start, ElementType type, lo
 
   /** Any buffer can be read into bytes, and filled from them. */
   private static void copy(Buffer source, Buffer target) {
-    if (source.type() != target.type() || source.count() != target.count()) {
-      throw new IllegalArgumentException(
-          "Cannot copy " + source + " to " + target + ": types and counts must be equal.");
-    }
+    Copies.checkSameShape(source, target);
     int size = source.type().bytes();
     long step = Math.min(source.count(), PIECE_BYTES / size);
     ByteBuffer piece = ByteBuffer.allocate((int) step * size);
@@ -79,11 +77,7 @@ record StagedBuffer(List<NativeBuffer> windows, long start, ElementType type, lo
   }
 
   private void forEachPiece(ByteBuffer other, BiConsumer<NativeBuffer, ByteBuffer> copy) {
-    if (other.remaining() != end() - start) {
-      throw new IllegalArgumentException(
-          "Cannot copy between %s and %d bytes: sizes must be equal."
-              .formatted(this, other.remaining()));
-    }
+    Copies.checkSameSize(this, other);
     for (long at = start; at < end(); ) {
       int length = (int) Math.min(end() - at, WINDOW_BYTES - at % WINDOW_BYTES);
       copy.accept(

@@ -133,20 +133,20 @@ public record NumericColumn(String name, int ordinal, DataType type, Shape shape
     };
   }
 
-  /** Copies the words of an array that has no nulls. */
-  public void copyWords(ArrayData from, long[] to, int at) {
-    int count = from.numElements();
+  /** Copies {@code count} words, from element {@code first} of an array that has no nulls. */
+  public void copyWords(ArrayData from, int first, int count, long[] to, int at) {
+    Objects.checkFromIndexSize(first, count, from.numElements());
     Objects.checkFromIndexSize(at, count, to.length);
     if (from instanceof UnsafeArrayData unsafe && (kind == Kind.DOUBLE || kind == Kind.LONG)) {
       Platform.copyMemory(
           unsafe.getBaseObject(),
-          UnsafeArrays.valuesOffset(unsafe),
+          UnsafeArrays.valuesOffset(unsafe) + (long) first * Long.BYTES,
           to,
           Platform.LONG_ARRAY_OFFSET + (long) at * Long.BYTES,
           (long) count * Long.BYTES);
     } else {
       for (int i = 0; i < count; i++) {
-        to[at + i] = word(from, i);
+        to[at + i] = word(from, first + i);
       }
     }
   }

@@ -14,7 +14,6 @@ import java.util.Optional;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.types.StructType;
 
@@ -59,19 +58,14 @@ public final class RowStore implements AutoCloseable {
 
   private RowStore fill(Iterator<? extends InternalRow> rows) {
     ColumnProfile[] columns = profiles.values().toArray(ColumnProfile[]::new);
-    UnsafeProjection toUnsafe = null;
     try {
-      while (rows.hasNext()) {
+      for (Iterator<UnsafeRow> unsafe = RowStreams.unsafe(rows, schema); unsafe.hasNext(); ) {
         home.checkAlive().run();
-        InternalRow row = rows.next();
-        if (!(row instanceof UnsafeRow)) {
-          toUnsafe = toUnsafe == null ? UnsafeProjection.create(schema) : toUnsafe;
-          row = toUnsafe.apply(row);
-        }
+        UnsafeRow row = unsafe.next();
         for (ColumnProfile column : columns) {
           column.add(row);
         }
-        spool.add((UnsafeRow) row);
+        spool.add(row);
       }
       spool.flush();
       return this;

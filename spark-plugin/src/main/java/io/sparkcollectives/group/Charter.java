@@ -5,9 +5,18 @@ import java.util.concurrent.TimeUnit;
 /** What all ranks of a group know from its start. */
 public record Charter(GroupId id, int size, Limits limits) {
   /** Returns the time between a rank's reports: longer in large groups, to spare the driver. */
-  public long heartbeatNanos() {
+  long heartbeatNanos() {
     long scaled = TimeUnit.MILLISECONDS.toNanos(100) * Math.max(1, size / 200);
     return Math.min(scaled, limits.stallTimeout().toNanos() / 4);
+  }
+
+  /**
+   * Returns when a rank that awaits the driver's word asks again, as the driver cannot call it.
+   * Asking ever less often adds at most a quarter to the wait, and large groups begin more slowly.
+   */
+  long askNanos(long waitedNanos) {
+    long least = TimeUnit.MICROSECONDS.toNanos(25) * size;
+    return Math.min(heartbeatNanos(), Math.max(least, waitedNanos / 4));
   }
 
   /** Returns the extra time that loading libraries and connecting all ranks may take. */

@@ -9,7 +9,7 @@ package io.sparkcollectives.group;
  * @param recoveries how often the group was rebuilt in place
  */
 public record Usage(long operations, long bytes, long waitNanos, long recoveries) {
-  public static final Usage NONE = new Usage(0, 0, 0, 0);
+  static final Usage NONE = new Usage(0, 0, 0, 0);
 
   Usage plus(Usage other) {
     return new Usage(

@@ -19,9 +19,6 @@ public final class Watchdog implements AutoCloseable {
   private static final long DRAIN_NANOS = TimeUnit.SECONDS.toNanos(3);
   private static final long LAST_ABORT_NANOS = TimeUnit.SECONDS.toNanos(2);
 
-  /** The quickest that a rank asks again, for each rank of its group. */
-  private static final long ASK_NANOS_PER_RANK = TimeUnit.MICROSECONDS.toNanos(25);
-
   /** The way to the coordinator. */
   @FunctionalInterface
   public interface Channel {
@@ -109,9 +106,7 @@ public final class Watchdog implements AutoCloseable {
       rank.member.obey(answers.get(i));
       pause = Math.min(pause, rank.charter.heartbeatNanos());
       if (rank.member.isExpectant()) {
-        // The driver cannot call us. Asking ever less often adds at most a quarter to the wait.
-        long waited = System.nanoTime() - newsAt;
-        pause = Math.min(pause, Math.max(waited / 4, ASK_NANOS_PER_RANK * rank.charter.size()));
+        pause = Math.min(pause, rank.charter.askNanos(System.nanoTime() - newsAt));
       }
     }
     return pause;

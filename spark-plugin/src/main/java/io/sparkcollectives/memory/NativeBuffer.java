@@ -117,7 +117,7 @@ public final class NativeBuffer implements Buffer {
 
   @Override
   public void copyFrom(Buffer source) {
-    checkSameShape(source, this);
+    Copies.checkSameShape(source, this);
     if (source instanceof NativeBuffer that) {
       if (that.arena != arena && !(onHost && that.onHost)) {
         throw new IllegalArgumentException("These buffers belong to different ranks.");
@@ -136,20 +136,20 @@ public final class NativeBuffer implements Buffer {
     if (target instanceof NativeBuffer) {
       target.copyFrom(this);
     } else {
-      checkSameShape(this, target);
+      Copies.checkSameShape(this, target);
       read((offset, length, piece) -> target.slice(offset, length).copyFrom(piece));
     }
   }
 
   @Override
   public void copyFrom(ByteBuffer source) {
-    checkSameSize(source);
+    Copies.checkSameSize(this, source);
     write((offset, length, piece) -> piece.put(range(source, offset, length)));
   }
 
   @Override
   public void copyTo(ByteBuffer target) {
-    checkSameSize(target);
+    Copies.checkSameSize(this, target);
     read((offset, length, piece) -> range(target, offset, length).put(piece));
   }
 
@@ -230,21 +230,6 @@ public final class NativeBuffer implements Buffer {
 
   private ByteBuffer range(ByteBuffer whole, long offset, long length) {
     return whole.slice(whole.position() + (int) offset * type.bytes(), (int) length * type.bytes());
-  }
-
-  private static void checkSameShape(Buffer source, Buffer target) {
-    if (source.type() != target.type() || source.count() != target.count()) {
-      throw new IllegalArgumentException(
-          "Cannot copy " + source + " to " + target + ": types and counts must be equal.");
-    }
-  }
-
-  private void checkSameSize(ByteBuffer bytes) {
-    if (bytes.remaining() != bytes()) {
-      throw new IllegalArgumentException(
-          "Cannot copy between %s and %d bytes: sizes must be equal."
-              .formatted(this, bytes.remaining()));
-    }
   }
 
   private void checkAccess(boolean forWriting) {

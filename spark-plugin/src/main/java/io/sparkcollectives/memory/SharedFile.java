@@ -23,7 +23,7 @@ public final class SharedFile implements AutoCloseable {
   private static final File DIRECTORY = new File("/dev/shm");
 
   /** Left free for those who cannot do without. A container often has only 64 MiB. */
-  private static final long RESERVE_BYTES = 32 << 20;
+  public static final long RESERVE_BYTES = 32 << 20;
 
   private static final FileAttribute<Set<PosixFilePermission>> OWNER_ONLY =
       PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rw-------"));

@@ -7,7 +7,6 @@ import io.sparkcollectives.group.Threads;
 import io.sparkcollectives.group.Ticks;
 import io.sparkcollectives.group.Wire;
 import io.sparkcollectives.plugin.ui.CollectivesTab;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
@@ -20,7 +19,6 @@ import org.apache.spark.api.plugin.PluginContext;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import scala.Tuple2;
 
 /** The driver's half of the plugin: it holds the settings and serves the coordinator. */
 public final class DriverRuntime implements DriverPlugin {
@@ -56,10 +54,7 @@ public final class DriverRuntime implements DriverPlugin {
 
   @Override
   public Map<String, String> init(SparkContext context, PluginContext plugin) {
-    Map<String, String> conf = new HashMap<>();
-    for (Tuple2<String, String> entry : context.conf().getAll()) {
-      conf.put(entry._1(), entry._2());
-    }
+    Map<String, String> conf = Settings.toMap(context.conf());
     Settings settings = Settings.read(conf, System.getenv());
     // Chores may wait for the cluster manager. The coordinator's ticks must not wait behind them.
     ScheduledExecutorService ticks = newThread("coordinator");

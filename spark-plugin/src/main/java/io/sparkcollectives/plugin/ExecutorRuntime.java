@@ -14,7 +14,7 @@ import org.slf4j.LoggerFactory;
 /** An executor's half of the plugin: its watchdog, and the way out of a process that is stuck. */
 public final class ExecutorRuntime implements ExecutorPlugin {
   /** Apart from Spark's own codes, which are 50 to 58. */
-  static final int EXIT_CODE = 86;
+  private static final int EXIT_CODE = 86;
 
   private static final Logger LOG = LoggerFactory.getLogger(ExecutorRuntime.class);
 

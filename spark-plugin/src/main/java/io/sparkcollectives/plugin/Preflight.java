@@ -9,6 +9,7 @@ public final class Preflight {
   public static final String DYNAMIC_ALLOCATION = "spark.dynamicAllocation.enabled";
   public static final String EXECUTOR_GPUS = Settings.EXECUTOR_GPUS;
   public static final String TASK_GPUS = Settings.TASK_GPUS;
+  public static final String SOCKET_INTERFACE = NcclVariables.SOCKET_INTERFACE;
 
   /**
    * The slots for ranks once the wait for executors is over.

@@ -46,7 +46,7 @@ public final class Rehearsal {
         .ifPresent(variables::putAll);
     // Before the versions: only the first try to load a library says why it failed.
     List<Gpu> gpus =
-        attempt(Step.LOAD_LIBRARIES, NcclStation::load)
+        attempt(Step.LOAD_LIBRARIES, NcclSetup::load)
             .map(visible -> takeGpus(gpuAddresses, visible))
             .orElse(List.of());
     Versions versions =

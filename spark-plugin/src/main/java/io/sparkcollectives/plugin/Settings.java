@@ -10,8 +10,11 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Function;
+import java.util.stream.Stream;
+import org.apache.spark.SparkConf;
 
 /**
  * All settings, as the driver read them at start-up. Tasks get this copy, so all ranks agree.
@@ -48,8 +51,8 @@ public record Settings(
           "stallTimeout",
           "60s",
           Setting.timeOfAtLeast("500ms"),
-          "The wait once no rank is late, and for a silent executor. Keep it above your longest"
-              + " garbage collection.");
+          "The wait once no rank is late, and for a silent executor. At least `500ms`; keep it above"
+              + " your longest garbage collection.");
   static final Setting<Duration> RESOURCE_WAIT =
       new Setting<>(
           "resourceWait",
@@ -135,10 +138,20 @@ public record Settings(
         nccl ? variables.forExecutors() : Map.of());
   }
 
+  /** Returns Spark's configuration in the form that {@link #read} takes. */
+  public static Map<String, String> toMap(SparkConf conf) {
+    Map<String, String> all = new TreeMap<>();
+    Stream.of(conf.getAll()).forEach(entry -> all.put(entry._1(), entry._2()));
+    return all;
+  }
+
   /** Local mode hands out no GPUs, whatever the settings say. */
   static boolean givesGpus(Map<String, String> conf) {
-    return !conf.getOrDefault("spark.master", "local").matches("local(\\[.*)?")
-        && Double.parseDouble(conf.getOrDefault(EXECUTOR_GPUS, "0")) > 0;
+    return !isLocal(conf) && Double.parseDouble(conf.getOrDefault(EXECUTOR_GPUS, "0")) > 0;
+  }
+
+  static boolean isLocal(Map<String, String> conf) {
+    return conf.getOrDefault("spark.master", "local").matches("local(\\[.*)?");
   }
 
   private static void checkKnown(Set<String> keys) {

@@ -6,7 +6,7 @@ import java.util.regex.Pattern;
 
 /** The most ranks that Spark's settings could ever run at once. */
 final class SlotCeiling {
-  static final int UNKNOWN = Integer.MAX_VALUE;
+  private static final int UNKNOWN = Integer.MAX_VALUE;
 
   private static final Pattern LOCAL_CLUSTER =
       Pattern.compile("local-cluster\\[\\s*(\\d+)\\s*,\\s*(\\d+)\\s*,.*");

@@ -72,7 +72,7 @@ final class Slots {
     checkPossible(1);
     if (context.isLocal()) {
       boolean nccl = settings.backend() == Backend.NCCL;
-      return nccl ? Math.min(now(), NcclStation.countGpus()) : now();
+      return nccl ? Math.min(now(), NcclSetup.countGpus()) : now();
     }
     await(this::isComplete);
     int ranks = now();
@@ -97,7 +97,7 @@ final class Slots {
   }
 
   static void checkFixedExecutors(Map<String, String> conf) {
-    if (!conf.getOrDefault("spark.master", "local").matches("local(\\[.*)?")
+    if (!Settings.isLocal(conf)
         && Boolean.parseBoolean(conf.getOrDefault(Preflight.DYNAMIC_ALLOCATION, "").strip())) {
       throw new IllegalStateException(
           "All ranks must start together, which Spark refuses under dynamic allocation. Set"

@@ -10,6 +10,7 @@ import io.sparkcollectives.columns.RowBatches;
 import io.sparkcollectives.columns.RowBytes;
 import io.sparkcollectives.columns.RowFormat;
 import io.sparkcollectives.columns.RowStore;
+import io.sparkcollectives.columns.RowStreams;
 import io.sparkcollectives.columns.SpillFiles;
 import io.sparkcollectives.columns.StoredRows;
 import io.sparkcollectives.cudf.CudfSupport;
@@ -21,7 +22,6 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.PrimitiveIterator;
 import java.util.Set;
-import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
 import org.apache.spark.sql.Row;
@@ -99,13 +99,13 @@ public final class RankShard implements Shard, StoredRows {
 
   /** Returns the rows from the first, as {@link UnsafeRow}s that stay valid. */
   public Iterator<InternalRow> internalRows() {
-    return map(store.rows(), row -> row);
+    return RowStreams.map(store.rows(), row -> row);
   }
 
   @Override
   public Iterator<Row> rows() {
     scala.Function1<Object, Object> toRow = CatalystTypeConverters.createToScalaConverter(schema());
-    return map(store.rows(), row -> (Row) toRow.apply(row));
+    return RowStreams.map(store.rows(), row -> (Row) toRow.apply(row));
   }
 
   @Override
@@ -130,7 +130,7 @@ public final class RankShard implements Shard, StoredRows {
       finalBatches.clear();
       Deque<RankShard> last = new ArrayDeque<>();
       RowBatches source = new RowBatches(store, maxBytes);
-      return map(
+      return RowStreams.map(
           source,
           rows -> {
             if (!last.isEmpty()) {
@@ -149,7 +149,7 @@ public final class RankShard implements Shard, StoredRows {
   }
 
   /** Starts {@link Communicator#allGather(Shard)}, which is one call on {@code comm}. */
-  public Work<Shard> startAllGather(Communicator comm) {
+  Work<Shard> startAllGather(Communicator comm) {
     return new AllGatherRows(comm, this).start();
   }
 
@@ -158,19 +158,5 @@ public final class RankShard implements Shard, StoredRows {
     openBatches.forEach(RankShard::close);
     openBatches.clear();
     store.close();
-  }
-
-  private static <A, B> Iterator<B> map(Iterator<A> source, Function<A, B> function) {
-    return new Iterator<>() {
-      @Override
-      public boolean hasNext() {
-        return source.hasNext();
-      }
-
-      @Override
-      public B next() {
-        return function.apply(source.next());
-      }
-    };
   }
 }

@@ -1,5 +1,6 @@
 package io.sparkcollectives.sql;
 
+import io.sparkcollectives.columns.RowStreams;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -85,7 +86,7 @@ final class Placement {
             },
             SparkEnv.get().memoryManager().pageSizeBytes(),
             /* canUseRadixSort= */ false);
-    for (Iterator<UnsafeRow> unsafe = Rows.unsafe(rows, schema); unsafe.hasNext(); ) {
+    for (Iterator<UnsafeRow> unsafe = RowStreams.unsafe(rows, schema); unsafe.hasNext(); ) {
       sorter.insertRow(unsafe.next());
     }
     return Seqs.toJava(sorter.sort());

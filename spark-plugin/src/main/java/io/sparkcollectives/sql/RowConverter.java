@@ -2,6 +2,7 @@ package io.sparkcollectives.sql;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.columns.RowStreams;
 import java.lang.reflect.Array;
 import java.util.Arrays;
 import java.util.Collection;
@@ -78,7 +79,7 @@ final class RowConverter {
     Converter converter = checker.of(new Slot("the row", schema), false);
     // Widened, so that an element of another class reaches the check and not a cast.
     Iterator<?> elements = rows;
-    return Rows.map(
+    return RowStreams.map(
         elements,
         row -> {
           checker.rowNumber++;

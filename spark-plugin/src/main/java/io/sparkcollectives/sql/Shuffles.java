@@ -1,5 +1,6 @@
 package io.sparkcollectives.sql;
 
+import io.sparkcollectives.columns.RowStreams;
 import java.io.Serializable;
 import org.apache.spark.HashPartitioner;
 import org.apache.spark.api.java.JavaRDD;
@@ -45,7 +46,7 @@ final class Shuffles {
         .mapPartitionsWithIndex(
             (partition, part) -> {
               long[] next = {partition};
-              return Rows.map(
+              return RowStreams.map(
                   part,
                   row -> {
                     int target = (int) (next[0] % targets);

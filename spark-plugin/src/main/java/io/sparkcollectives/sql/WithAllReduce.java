@@ -1,6 +1,7 @@
 package io.sparkcollectives.sql;
 
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.columns.RowStreams;
 import io.sparkcollectives.rank.AllReduceRows;
 import io.sparkcollectives.rank.RankContext;
 import io.sparkcollectives.rank.RankShard;
@@ -51,7 +52,7 @@ final class WithAllReduce extends ShardOperator {
     metrics.countReduction(reducer);
     UnsafeProjection output = outputOfJoinedRow();
     JoinedRow joined = new JoinedRow();
-    return Rows.map(shard.internalRows(), row -> output.apply(joined.apply(row, results)));
+    return RowStreams.map(shard.internalRows(), row -> output.apply(joined.apply(row, results)));
   }
 
   /** Skips the columns that were loaded only to be reduced. */

@@ -1,7 +1,6 @@
 package io.sparkcollectives.tools;
 
 import io.sparkcollectives.tools.bench.Sweep;
-import java.io.PrintStream;
 import java.util.List;
 import org.apache.spark.SparkConf;
 import org.apache.spark.sql.SparkSession;
@@ -14,30 +13,30 @@ public final class Bench {
   private Bench() {}
 
   public static void main(String[] args) {
-    int status = run(List.of(args), System.out, System.err);
+    int status = run(List.of(args));
     if (status != 0) {
       System.exit(status);
     }
   }
 
-  private static int run(List<String> args, PrintStream out, PrintStream err) {
+  private static int run(List<String> args) {
     if (args.contains("-h") || args.contains("--help")) {
-      out.print(Sweep.USAGE);
+      System.out.print(Sweep.USAGE);
       return 0;
     }
     Sweep sweep;
     try {
       sweep = Sweep.parse(args);
     } catch (IllegalArgumentException e) {
-      err.println("error: " + e.getMessage() + " See --help.");
+      System.err.println("error: " + e.getMessage() + " See --help.");
       return 2;
     }
     SparkConf conf = new SparkConf().setIfMissing("spark.log.level", "WARN");
     SparkSession spark = Sessions.open("spark-collectives Bench", conf);
     try {
-      return sweep.run(spark, out) ? 0 : 1;
+      return sweep.run(spark, System.out) ? 0 : 1;
     } catch (IllegalArgumentException | IllegalStateException e) {
-      err.println("error: " + e.getMessage());
+      System.err.println("error: " + e.getMessage());
       return 1;
     } finally {
       spark.stop();

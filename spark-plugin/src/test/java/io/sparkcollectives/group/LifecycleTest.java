@@ -41,7 +41,7 @@ class LifecycleTest {
       new Limits(Duration.ofSeconds(2), Duration.ofSeconds(2), 3, true, false);
 
   private static Transport tcp(int rank, int size) {
-    return new TcpTransport(InetAddress.getLoopbackAddress(), rank, size);
+    return new TcpTransport(InetAddress.getLoopbackAddress(), rank, size, true);
   }
 
   private static <T> List<T> run(int ranks, Transport.Factory transports, LocalFunction<T> code) {

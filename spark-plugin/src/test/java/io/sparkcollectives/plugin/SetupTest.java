@@ -62,7 +62,7 @@ class SetupTest {
   @Test
   @Tag("gpu")
   void localModeRunsOnAGpuAndRefusesToShareOne() {
-    int gpus = NcclStation.countGpus();
+    int gpus = NcclSetup.countGpus();
     SparkSession spark = TestCluster.local(gpus + 1, Map.of());
     RankedDataset oneEach = Collectives.on(spark.range(9).toDF());
     assertThat(Ranks.run(oneEach, SetupTest::countRanks)).hasSize(gpus).containsOnly(gpus);

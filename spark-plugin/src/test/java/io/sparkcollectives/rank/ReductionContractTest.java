@@ -34,6 +34,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The corners of the reductions' rules. {@link ReductionPropertyTest} covers the breadth. */
 @Tag("contract")
@@ -164,6 +165,26 @@ class ReductionContractTest {
             element.get(column + 1));
       }
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"int", "bigint", "double"})
+  void eachElementOfALongRowKeepsItsPlace(String type) {
+    Dataset<Row> rows =
+        rows(true, new int[] {3, 1}, "transform(sequence(0, 40000), i -> " + type + "(i + id)) x");
+
+    Row wrong =
+        Collectives.on(rows)
+            .ranks(2)
+            .allReduce(sum("x").as("s"), max("x").as("m"), variance("x").as("v"))
+            .selectExpr(
+                "size(s)",
+                "size(filter(s, (x, i) -> not x <=> 4 * i + 6))",
+                "size(filter(m, (x, i) -> not x <=> i + 3))",
+                "size(filter(v, x -> x is null or abs(x - 5 / 3) > 1e-9))")
+            .first();
+
+    assertThat(wrong).isEqualTo(RowFactory.create(40_001, 0, 0, 0));
   }
 
   /** As dense rows these would be 80 GB. */

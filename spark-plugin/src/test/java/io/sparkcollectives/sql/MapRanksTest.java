@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.columns.RowStreams;
 import io.sparkcollectives.testing.TestCluster;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -76,7 +77,7 @@ class MapRanksTest {
             (comm, shard) -> {
               int[] reused = {comm.rank(), 0};
               Row row = row(reused);
-              return Rows.map(
+              return RowStreams.map(
                   IntStream.range(0, comm.rank()).iterator(),
                   i -> {
                     reused[1] = i;

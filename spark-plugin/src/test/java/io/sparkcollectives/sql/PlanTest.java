@@ -11,6 +11,7 @@ import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.columns.RowStreams;
 import io.sparkcollectives.testing.TestCluster;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -77,7 +78,7 @@ class PlanTest {
             .ranks(2)
             .mapRanks(
                 input.schema(),
-                (comm, shard) -> Rows.map(shard.rows(), in -> row(in.get(1), in.get(0))));
+                (comm, shard) -> RowStreams.map(shard.rows(), in -> row(in.get(1), in.get(0))));
 
     assertThat(swapped.select("a").collectAsList()).containsExactly(row(10L), row(11L));
   }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
+import io.sparkcollectives.columns.RowStreams;
 import java.math.BigDecimal;
 import java.time.Duration;
 import java.time.Instant;
@@ -26,7 +27,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 class RowConverterTest {
   private static InternalRow convert(String ddl, Row row) {
     StructType schema = StructType.fromDDL(ddl);
-    return Rows.unsafe(
+    return RowStreams.unsafe(
             RowConverter.convert(Collections.singleton(row).iterator(), schema, 3), schema)
         .next();
   }

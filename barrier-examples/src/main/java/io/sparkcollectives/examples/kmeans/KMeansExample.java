@@ -7,6 +7,7 @@ import io.sparkcollectives.examples.cli.Example;
 import io.sparkcollectives.examples.cli.ExampleException;
 import io.sparkcollectives.examples.cli.Options;
 import io.sparkcollectives.examples.cli.Progress;
+import io.sparkcollectives.examples.cli.Ranks;
 import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.input.Features;
 import io.sparkcollectives.examples.input.Input;
@@ -15,7 +16,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -30,13 +30,13 @@ public final class KMeansExample implements Example {
               + " centers array<double>");
 
   private final Input input;
-  private final Optional<Integer> requestedRanks;
+  private final Ranks requestedRanks;
   private final StartingRows startingRows;
   private final int maxIterations;
 
   public KMeansExample(Options options) {
     input = new Input(options);
-    requestedRanks = options.integer("--ranks", 1);
+    requestedRanks = new Ranks(options);
     startingRows = new StartingRows(options);
     maxIterations = options.integer("--iterations", 1).orElse(300);
   }
@@ -51,8 +51,7 @@ public final class KMeansExample implements Example {
     try (Progress progress = new Progress(spark, report)) {
       result =
           requestedRanks
-              .map(ranks::ranks)
-              .orElse(ranks)
+              .apply(ranks)
               .mapRanks(RESULT, fit(start, maxIterations, progress.lines()))
               .first();
     }

@@ -15,6 +15,7 @@ import io.sparkcollectives.examples.cli.Example;
 import io.sparkcollectives.examples.cli.ExampleException;
 import io.sparkcollectives.examples.cli.Options;
 import io.sparkcollectives.examples.cli.Output;
+import io.sparkcollectives.examples.cli.Ranks;
 import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.cli.UsageException;
 import io.sparkcollectives.examples.input.Features;
@@ -41,13 +42,13 @@ public final class KnnExample implements Example {
           "row long, neighbors array<long>, distances array<double>, backend string, ranks int");
 
   private final Input input;
-  private final Optional<Integer> requestedRanks;
+  private final Ranks requestedRanks;
   private final Optional<String> output;
   private final int k;
 
   public KnnExample(Options options) {
     input = new Input(options);
-    requestedRanks = options.integer("--ranks", 1);
+    requestedRanks = new Ranks(options);
     output = options.text("--output");
     k =
         options
@@ -72,8 +73,7 @@ public final class KnnExample implements Example {
     }
     RankedDataset ranks = Collectives.on(features.rows());
     // Without the cache, each query below would search again.
-    Dataset<Row> result =
-        requestedRanks.map(ranks::ranks).orElse(ranks).mapRanks(RESULT, search(k)).cache();
+    Dataset<Row> result = requestedRanks.apply(ranks).mapRanks(RESULT, search(k)).cache();
     try {
       show(result, report);
       if (output.isPresent()) {

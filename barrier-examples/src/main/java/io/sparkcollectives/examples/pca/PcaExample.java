@@ -10,6 +10,7 @@ import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.examples.cli.Example;
 import io.sparkcollectives.examples.cli.ExampleException;
 import io.sparkcollectives.examples.cli.Options;
+import io.sparkcollectives.examples.cli.Ranks;
 import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.cli.UsageException;
 import io.sparkcollectives.examples.input.Features;
@@ -20,7 +21,6 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
-import java.util.Optional;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -37,12 +37,12 @@ public final class PcaExample implements Example {
       StructType.fromDDL("backend string, ranks int, covariance array<double>");
 
   private final Input input;
-  private final Optional<Integer> requestedRanks;
+  private final Ranks requestedRanks;
   private final int components;
 
   public PcaExample(Options options) {
     input = new Input(options);
-    requestedRanks = options.integer("--ranks", 1);
+    requestedRanks = new Ranks(options);
     components =
         options
             .integer("--components", 1)
@@ -55,7 +55,7 @@ public final class PcaExample implements Example {
     int width = features.names().size();
     checkSize(features.count(), width);
     RankedDataset rows = Collectives.on(features.rows().select(VALUES));
-    RankedDataset ranks = requestedRanks.map(rows::ranks).orElse(rows);
+    RankedDataset ranks = requestedRanks.apply(rows);
 
     double[] mean = doubles(ranks.allReduce(Reduction.mean(VALUES)).first().getList(0));
     Row result = ranks.mapRanks(RESULT, covariance(mean, features.count())).first();

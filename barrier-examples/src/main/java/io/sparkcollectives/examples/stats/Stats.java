@@ -9,6 +9,7 @@ import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.examples.cli.Example;
 import io.sparkcollectives.examples.cli.Options;
+import io.sparkcollectives.examples.cli.Ranks;
 import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.input.Features;
 import io.sparkcollectives.examples.input.Input;
@@ -16,7 +17,6 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
-import java.util.Optional;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -26,12 +26,12 @@ import org.apache.spark.sql.types.StructType;
 /** Each feature's mean, min and max by allreduce, and every row on every rank by allgather. */
 public final class Stats implements Example {
   private final Input input;
-  private final Optional<Integer> requestedRanks;
+  private final Ranks requestedRanks;
   private final boolean verify;
 
   public Stats(Options options) {
     input = new Input(options);
-    requestedRanks = options.integer("--ranks", 1);
+    requestedRanks = new Ranks(options);
     verify = options.flag("--verify");
   }
 
@@ -79,8 +79,7 @@ public final class Stats implements Example {
     RankedDataset ranks = Collectives.on(spark.range(1));
     List<Row> backends =
         requestedRanks
-            .map(ranks::ranks)
-            .orElse(ranks)
+            .apply(ranks)
             .mapRanks(
                 StructType.fromDDL("backend string"),
                 (comm, shard) -> List.of(RowFactory.create(comm.backend().name())).iterator())

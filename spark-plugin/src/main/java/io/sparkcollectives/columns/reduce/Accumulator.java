@@ -3,6 +3,7 @@ package io.sparkcollectives.columns.reduce;
 import io.sparkcollectives.columns.Lengths;
 import io.sparkcollectives.columns.MlVectors;
 import io.sparkcollectives.columns.NumericColumn;
+import io.sparkcollectives.columns.UnsafeArrays;
 import io.sparkcollectives.memory.NativeBuffer;
 import java.util.List;
 import java.util.function.Consumer;
@@ -12,6 +13,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Reduces one operand over a stream of rows, a batch at a time, on the host or on a device. */
 final class Accumulator implements AutoCloseable {
+  /** What the fastest cache of a core holds with ease. */
+  private static final int SLICE_WORDS = 1 << 10;
+
   private final Operand operand;
   private final List<Lane> lanes;
   private final int batchWords;
@@ -65,6 +69,14 @@ final class Accumulator implements AutoCloseable {
     sofar.rows++;
     if (column.isSparse(row)) {
       addSparse(MlVectors.indices(MlVectors.struct(row, column.ordinal())), column.elements(row));
+      return;
+    }
+    // Such a row would be a batch by itself, so taking it out of turn changes no sum's order.
+    if (device == null
+        && !scalars
+        && sofar.width > batchWords
+        && !UnsafeArrays.hasNulls(column.elements(row))) {
+      addWide(column.elements(row));
       return;
     }
     if (batch == null) {
@@ -127,13 +139,24 @@ final class Accumulator implements AutoCloseable {
     return scratch;
   }
 
+  /** Goes through a long row in slices, so that it is fetched from memory only once. */
+  private void addWide(ArrayData elements) {
+    long[] words = new long[Math.min(SLICE_WORDS, elements.numElements())];
+    for (int done = 0; done < elements.numElements(); done += words.length) {
+      int first = done;
+      int count = Math.min(words.length, elements.numElements() - first);
+      operand.first().copyWords(elements, first, count, words, 0);
+      reduceOnHost(words, count, run -> run.accept(first, 0, count));
+    }
+  }
+
   /** Takes time only for what a vector stores. Its zeros are added at the end, all at once. */
   private void addSparse(int[] indices, ArrayData values) {
     if (sparseRows++ == 0) {
       stored = new long[totals().width];
     }
     long[] words = new long[indices.length];
-    operand.first().copyWords(values, words, 0);
+    operand.first().copyWords(values, 0, words.length, words, 0);
     long[] product = lanes.contains(Lane.PRODUCT) ? totals().lane(Lane.PRODUCT) : null;
     long[] zero = {0};
     for (int index : indices) {

@@ -67,7 +67,7 @@ public final class Matrix {
   void addArray(NumericColumn column, ArrayData elements) {
     int at = newRow();
     if (!UnsafeArrays.hasNulls(elements)) {
-      column.copyWords(elements, words, at);
+      column.copyWords(elements, 0, width, words, at);
       return;
     }
     for (int i = 0; i < width; i++) {

@@ -6,11 +6,8 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
-import org.apache.spark.SparkConf;
 
 /** The facts that are judged: Spark's settings, and the executors that have answered. */
 record Cluster(Map<String, String> conf, Backend backend, List<ExecutorFacts> executors) {
@@ -40,11 +37,5 @@ record Cluster(Map<String, String> conf, Backend backend, List<ExecutorFacts> ex
 
   static List<String> ids(List<ExecutorFacts> executors) {
     return executors.stream().map(ExecutorFacts::id).toList();
-  }
-
-  static Map<String, String> toMap(SparkConf conf) {
-    Map<String, String> all = new TreeMap<>();
-    Stream.of(conf.getAll()).forEach(entry -> all.put(entry._1(), entry._2()));
-    return all;
   }
 }

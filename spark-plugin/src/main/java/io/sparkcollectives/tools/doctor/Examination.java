@@ -65,13 +65,13 @@ public final class Examination {
       Function<SparkConf, SparkSession> starter,
       Consumer<String> progress) {
     Examination examination = new Examination(progress);
-    SettingsCheck check = SettingsCheck.of(Cluster.toMap(conf), environment);
+    SettingsCheck check = SettingsCheck.of(Settings.toMap(conf), environment);
     examination.findings.addAll(check.findings());
     if (check.canStart()) {
       check.setAside().forEach(conf::remove);
       // A retry would hide the very fault that is looked for.
       conf.set("spark.stage.maxConsecutiveAttempts", "1");
-      Duration resourceWait = Settings.read(Cluster.toMap(conf), environment).resourceWait();
+      Duration resourceWait = Settings.read(Settings.toMap(conf), environment).resourceWait();
       examination
           .step(
               "starting Spark",
@@ -86,7 +86,7 @@ public final class Examination {
 
   private void examineAndStop(SparkSession spark, Map<String, String> environment) {
     try {
-      Map<String, String> conf = Cluster.toMap(spark.sparkContext().conf());
+      Map<String, String> conf = Settings.toMap(spark.sparkContext().conf());
       if (survey(spark.sparkContext(), conf, Settings.read(conf, environment))) {
         runTrials(spark, requireNonNull(cluster));
       }

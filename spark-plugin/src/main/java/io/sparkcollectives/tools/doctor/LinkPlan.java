@@ -11,7 +11,7 @@ import java.util.stream.IntStream;
 /** Chooses which links to measure, and when. */
 final class LinkPlan {
   /** Up to this many ends, all pairs are measured. */
-  static final int ALL_PAIRS_UP_TO = 16;
+  private static final int ALL_PAIRS_UP_TO = 16;
 
   record Pair(int from, int to) {}
 

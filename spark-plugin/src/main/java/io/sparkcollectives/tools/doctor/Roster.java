@@ -42,7 +42,7 @@ final class Roster extends SparkListener implements DriverPlugin {
   public Map<String, String> init(SparkContext context, PluginContext plugin) {
     context.addSparkListener(this);
     latest = this;
-    return Settings.read(Cluster.toMap(context.conf()), System.getenv()).ncclEnvironment();
+    return Settings.read(Settings.toMap(context.conf()), System.getenv()).ncclEnvironment();
   }
 
   @Override

@@ -3,6 +3,7 @@ package io.sparkcollectives.tools.doctor;
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.memory.Bytes;
 import io.sparkcollectives.plugin.Settings;
+import io.sparkcollectives.transport.tcp.TcpTransport;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -12,11 +13,6 @@ import java.util.Optional;
 final class SharedMemoryCheck {
   /** Half of the 1 GiB that NVIDIA advises, so that a host of that size may be in use. */
   private static final long ENOUGH_FOR_NCCL = 512L << 20;
-
-  // What the description of SETTING says that CPU ranks take, and leave free.
-  private static final long FOR_A_PAIR = 1L << 20;
-  private static final long MOST_FOR_A_RANK = 8L << 20;
-  private static final long RESERVE = 32L << 20;
 
   private static final String SETTING = "spark.collectives.sharedMemory";
 
@@ -53,7 +49,7 @@ final class SharedMemoryCheck {
       long free, List<ExecutorFacts> neighbours, Map<String, String> conf) {
     double taskCores = Double.parseDouble(conf.getOrDefault("spark.task.cpus", "1"));
     long ranks = neighbours.stream().mapToLong(each -> (long) (each.cores() / taskCores)).sum();
-    long wanted = RESERVE + Math.min(ranks * (ranks - 1) / 2 * FOR_A_PAIR, ranks * MOST_FOR_A_RANK);
+    long wanted = TcpTransport.sharedBytesFor(ranks);
     if (ranks < 2 || free >= wanted || !Settings.read(conf, Map.of()).sharedMemory()) {
       return Optional.empty();
     }

@@ -42,7 +42,7 @@ public final class SurveyPlugin implements SparkPlugin {
   private static void answer(PluginContext plugin, Map<String, String> driversVariables) {
     String id = plugin.executorID();
     String host = id.equals("driver") ? "localhost" : Utils.localHostName();
-    Settings settings = Settings.read(Cluster.toMap(plugin.conf()), driversVariables);
+    Settings settings = Settings.read(Settings.toMap(plugin.conf()), driversVariables);
     ResourceInformation gpus = plugin.resources().get("gpu");
     List<String> addresses = gpus == null ? List.of() : List.of(gpus.addresses());
     Machine machine = Machine.read(Path.of("/"), host);

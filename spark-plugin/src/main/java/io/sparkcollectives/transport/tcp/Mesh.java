@@ -37,7 +37,7 @@ final class Mesh implements AutoCloseable {
   private static final int MAX_DIALS = 3;
 
   /** Past this many offers of shared memory, a rank's further connections do without. */
-  private static final int MAX_OFFERS = 8;
+  static final int MAX_OFFERS = 8;
 
   private record Route(int peer, long channel) {}
 

@@ -2,6 +2,7 @@ package io.sparkcollectives.transport.tcp;
 
 import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.memory.HostMemory;
+import io.sparkcollectives.memory.SharedFile;
 import io.sparkcollectives.transport.Operation;
 import io.sparkcollectives.transport.Transport;
 import java.io.IOException;
@@ -37,12 +38,7 @@ public final class TcpTransport implements Transport {
   private long lastAwaited = System.nanoTime();
   private volatile boolean aborted;
 
-  /** Listens on a free port of {@code address}. */
-  public TcpTransport(InetAddress address, int rank, int size) {
-    this(address, rank, size, true);
-  }
-
-  /** Without {@code sharesMemory}, all data goes through sockets. */
+  /** Listens on a free port of {@code address}. Without {@code sharesMemory}, it uses only TCP. */
   public TcpTransport(InetAddress address, int rank, int size, boolean sharesMemory) {
     try {
       mesh = new Mesh(address, rank, size, sharesMemory, workspace);
@@ -52,6 +48,12 @@ public final class TcpTransport implements Transport {
               .formatted(address.getHostAddress(), e.getMessage()),
           e);
     }
+  }
+
+  /** Returns the free shared memory with which so many ranks of one host get all that they ask. */
+  public static long sharedBytesFor(long ranks) {
+    long files = Math.min(ranks * (ranks - 1) / 2, ranks * Mesh.MAX_OFFERS);
+    return SharedFile.RESERVE_BYTES + files * MemoryCarrier.FILE_BYTES;
   }
 
   @Override

@@ -190,7 +190,7 @@ class ClusterCheckTest {
         };
     Consumer<Facts> crowded = small.andThen(facts -> facts.machine = "node");
     assertThat(judgeAll(CPU_SETTINGS, small)).isEmpty();
-    assertOnly(judgeAll(CPU_SETTINGS, crowded), WARNING, "0 1 2", "24 ranks", "224.0 MiB");
+    assertOnly(judgeAll(CPU_SETTINGS, crowded), WARNING, "0 1 2", "24 ranks", "224.1 MiB");
     assertThat(judgeAll(with(CPU_SETTINGS, "spark.task.cpus", "4"), crowded)).isEmpty();
     assertThat(judgeAll(with(CPU_SETTINGS, "spark.collectives.sharedMemory", "false"), crowded))
         .isEmpty();
