@@ -78,10 +78,21 @@ class PcaTest extends CommandFixture {
   }
 
   @Test
-  void aTinyComponentKeepsItsDigits() throws IOException {
-    Path input = csv(new double[][] {{1e7, 1}, {1e7, -1}, {-1e7, 1}, {-1e7, -1}});
+  void aSmallComponentKeepsItsDigits() throws IOException {
+    Path input = csv(new double[][] {{1e4, 1}, {1e4, -1}, {-1e4, 1}, {-1e4, -1}});
+
     JsonNode result = run("pca --components 2 --json --input", input).json();
+
     assertThat(doubles(result, "explainedVariance")[1]).isCloseTo(4.0 / 3, within(1e-12));
+  }
+
+  @Test
+  void componentsThatATimestampDrownsAreRefused() throws IOException {
+    Path input = csv(new double[][] {{1, 2, 3e10}, {2, 5, -3e10}, {4, 7, 3e10}, {9, 1, -3e10}});
+
+    assertFails(run("pca --components 2 --input", input), "Component 2 is lost in rounding");
+    assertThat(doubles(run("pca --components 1 --json --input", input).json(), RATIOS))
+        .containsExactly(new double[] {1}, within(1e-12));
   }
 
   /** 0 to n - 1 have the variance n (n + 1) / 12. The rows take 13 MB. */

@@ -80,7 +80,8 @@ class ShellSamplesTest {
 
   /** With {@code -n}, bash reads the commands and runs none. */
   private static Optional<String> syntaxError(String code) throws Exception {
-    ProcessBuilder command = new ProcessBuilder("bash", "-n", "-c", code).redirectErrorStream(true);
+    ProcessBuilder command =
+        new ProcessBuilder("bash", "-n", "-c", "--", code).redirectErrorStream(true);
     command.environment().put("LC_ALL", "C");
     Process bash = command.start();
     assertThat(bash.waitFor(60, TimeUnit.SECONDS)).as("bash has ended").isTrue();

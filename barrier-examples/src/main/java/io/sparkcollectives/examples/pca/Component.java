@@ -16,8 +16,12 @@ import org.apache.commons.math3.linear.RealVector;
  * @param axis of length 1, and turned so that its largest weight is positive
  */
 record Component(double variance, double ratio, double[] axis) {
+  /** Rounding is relative to all variance. At this share, an axis keeps about six digits. */
+  private static final double LEAST_SHARE = 1e-10;
+
   /** Returns the components with the most variance, from a row-major covariance matrix. */
-  static List<Component> first(int count, double[] covariance, int width) {
+  static List<Component> first(int count, double[] covariance, List<String> names) {
+    int width = names.size();
     double total = IntStream.range(0, width).mapToDouble(i -> covariance[i * width + i]).sum();
     if (!Double.isFinite(total)) {
       throw new ExampleException("The variance overflows a double. Scale the input down.");
@@ -41,9 +45,30 @@ record Component(double variance, double ratio, double[] axis) {
       RealVector axis = eigen.getEigenvector(i);
       // For a small component, this has more digits than its eigenvalue less 1.
       double ratio = Math.max(0, axis.dotProduct(shares.operate(axis)));
+      if (ratio < LEAST_SHARE) {
+        checkNoFeatureIsLost(i, shares, names);
+      }
       double sign = axis.getMaxValue() < -axis.getMinValue() ? -1 : 1;
       components.add(new Component(ratio * total, ratio, axis.mapMultiply(sign).toArray()));
     }
     return components;
+  }
+
+  /** Past the resolved components, all is zero up to rounding, unless a feature is that small. */
+  private static void checkNoFeatureIsLost(int resolved, RealMatrix shares, List<String> names) {
+    double[] own =
+        IntStream.range(0, names.size()).mapToDouble(i -> shares.getEntry(i, i)).toArray();
+    for (int i = 0; i < own.length; i++) {
+      if (own[i] > 0 && own[i] < LEAST_SHARE) {
+        throw new ExampleException(
+            ("Component %d is lost in rounding: '%s' varies far more than '%s'. Scale the features"
+                    + " alike, leave one out, or give --components %d.")
+                .formatted(
+                    resolved + 1,
+                    names.get(MatrixUtils.createRealVector(own).getMaxIndex()),
+                    names.get(i),
+                    resolved));
+      }
+    }
   }
 }

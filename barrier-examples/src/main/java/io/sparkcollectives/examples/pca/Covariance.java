@@ -40,9 +40,19 @@ final class Covariance {
   /** Returns the Gram matrix of all centered rows, and after it their sum. */
   private static double[] totals(Communicator comm, Shard shard, String column, double[] mean) {
     int width = mean.length;
+    try (Buffer totals = comm.allocate(FLOAT64, (width + 1L) * width)) {
+      addRows(comm, shard, column, mean, totals);
+      comm.allReduce(totals, ReduceOp.SUM);
+      return totals.toDoubleArray();
+    }
+  }
+
+  /** Closing cuBLAS waits for the GPU, so it comes before a collective call that could be stuck. */
+  private static void addRows(
+      Communicator comm, Shard shard, String column, double[] mean, Buffer totals) {
+    int width = mean.length;
     try (Blas blas = Blas.of(comm);
-        Buffer center = comm.allocate(FLOAT64, width);
-        Buffer totals = comm.allocate(FLOAT64, (width + 1L) * width)) {
+        Buffer center = comm.allocate(FLOAT64, width)) {
       center.copyFrom(mean);
       Matrix gram = new Matrix(totals, width, width);
       Matrix sum = new Matrix(totals.slice((long) width * width, width), 1, width);
@@ -59,8 +69,6 @@ final class Covariance {
           blas.multiply(1, each.transpose(), x, 1, sum);
         }
       }
-      comm.allReduce(totals, ReduceOp.SUM);
-      return totals.toDoubleArray();
     }
   }
 }

@@ -63,7 +63,7 @@ public final class PcaExample implements Example {
 
     report.group(result.getAs("backend"), result.<Integer>getAs("ranks"));
     report.field("rows", features.count()).field("mean", mean);
-    show(Component.first(components, covariance, width), features.names(), report);
+    show(Component.first(components, covariance, features.names()), features.names(), report);
   }
 
   private static RankFunction covariance(double[] mean, long count) {

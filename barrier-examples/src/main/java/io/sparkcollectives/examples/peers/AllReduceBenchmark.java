@@ -13,6 +13,8 @@ import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -43,11 +45,21 @@ final class AllReduceBenchmark implements Benchmark, Serializable {
 
   @Override
   public void run(SparkSession spark, int ranks, Race race) {
-    List<Row> rows =
-        Collectives.on(spark.emptyDataFrame())
-            .ranks(ranks)
-            .mapRanks(TIMINGS, (comm, shard) -> onRank(comm, race))
-            .collectAsList();
+    // Raw NCCL waits where only the end of its executor, which follows cancelling, can stop it.
+    var deadline =
+        CompletableFuture.runAsync(
+            spark.sparkContext()::cancelAllJobs,
+            CompletableFuture.delayedExecutor(10 + race.turns(), TimeUnit.MINUTES));
+    List<Row> rows;
+    try {
+      rows =
+          Collectives.on(spark.emptyDataFrame())
+              .ranks(ranks)
+              .mapRanks(TIMINGS, (comm, shard) -> onRank(comm, race))
+              .collectAsList();
+    } finally {
+      deadline.cancel(false);
+    }
     Table table = new Table("allreduce, ranks: " + ranks);
     for (int bytes : sizes) {
       table.add(

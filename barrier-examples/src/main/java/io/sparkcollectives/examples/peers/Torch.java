@@ -74,7 +74,9 @@ final class Torch implements Library {
           answer.get(DEADLINE_SECONDS, TimeUnit.SECONDS).substring("seconds ".length()));
     } catch (ExecutionException | InterruptedException | TimeoutException e) {
       throw new IllegalStateException(
-          "torch gave no answer. Its error is in the executor's log.", e);
+          "torch gave no answer. See the executor's log. On several hosts, --shared-dir must be a"
+              + " directory that all share.",
+          e);
     }
   }
 

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.Stream;
@@ -24,7 +25,7 @@ class ComponentTest {
           Stream.of(new Covariance(rows).getCovarianceMatrix().getData())
               .flatMapToDouble(Arrays::stream)
               .toArray();
-      List<Component> found = Component.first(3, covariance, width);
+      List<Component> found = Component.first(3, covariance, Collections.nCopies(width, "x"));
       assertThat(found.get(0).ratio() + found.get(1).ratio()).isCloseTo(1, within(1e-12));
       assertThat(found.get(2).ratio()).isBetween(0.0, 1e-12);
     }

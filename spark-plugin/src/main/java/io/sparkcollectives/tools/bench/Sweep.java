@@ -3,27 +3,20 @@ package io.sparkcollectives.tools.bench;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.Collectives;
-import io.sparkcollectives.RankedDataset;
-import io.sparkcollectives.api.Backend;
-import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.RankFunction;
 import io.sparkcollectives.api.ReduceOp;
-import io.sparkcollectives.api.Shard;
 import io.sparkcollectives.memory.Arena;
 import java.io.PrintStream;
 import java.util.ArrayList;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import java.util.stream.DoubleStream;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.util.Utils;
 
 /** What a command line asks to be measured, and the jobs that measure it: one a collective. */
 public final class Sweep {
@@ -123,21 +116,21 @@ public final class Sweep {
 
   /** Prints a table for each collective, and returns whether no value was wrong. */
   public boolean run(SparkSession spark, PrintStream out) {
-    RankedDataset any = Collectives.on(spark.emptyDataFrame());
-    RankedDataset ranks = requestedRanks == 0 ? any : any.ranks(requestedRanks);
-    List<Row> places =
-        ranks.mapRanks(StructType.fromDDL("place string"), Sweep::place).collectAsList();
+    List<Place> places = Place.ofRanks(spark, requestedRanks);
     if (root >= places.size()) {
       throw new IllegalArgumentException(
           "-r is %d, but the ranks are 0 to %d.".formatted(root, places.size() - 1));
     }
-    places.forEach(place -> out.println(place.getString(0)));
+    for (int rank = 0; rank < places.size(); rank++) {
+      out.println(places.get(rank).describe(rank));
+    }
+    List<Long> fitting = sizesUpTo(Place.largestTrial(places), out);
     boolean right = true;
     for (Collective collective : collectives) {
-      List<Trial> trials = trials(collective, places.size());
+      List<Trial> trials = trials(collective, places.size(), fitting);
       Table table = new Table(out, collective, runner.checks() > 0);
       Map<Integer, List<Row>> outcomes =
-          ranks
+          Collectives.on(spark.emptyDataFrame())
               .ranks(places.size())
               .mapRanks(OUTCOMES, measuring(runner, trials))
               .collectAsList()
@@ -153,20 +146,24 @@ public final class Sweep {
     return right;
   }
 
-  private static Iterator<Row> place(Communicator comm, Shard unused) {
-    String device = comm.backend() == Backend.NCCL ? "GPU " + comm.device() : "CPU";
-    String line =
-        "# Rank %4d on %s, executor %s, %s"
-            .formatted(comm.rank(), Utils.localHostName(), SparkEnv.get().executorId(), device);
-    return List.of(RowFactory.create(line)).iterator();
+  private List<Long> sizesUpTo(long largest, PrintStream out) {
+    List<Long> fitting = sizes.stream().filter(size -> size <= largest).toList();
+    if (fitting.isEmpty()) {
+      throw new IllegalArgumentException(
+          "-b is %d, but the ranks' memory allows at most %d.".formatted(sizes.get(0), largest));
+    }
+    if (fitting.size() < sizes.size()) {
+      out.println("# Sizes over " + largest + " are left out: the ranks lack the memory.");
+    }
+    return fitting;
   }
 
-  private List<Trial> trials(Collective collective, int ranks) {
+  private List<Trial> trials(Collective collective, int ranks, List<Long> fitting) {
     List<Trial> trials = new ArrayList<>();
     for (ElementType type : types) {
       for (ReduceOp op : collective.reduces() ? ops : List.of(ReduceOp.SUM)) {
         if (op != ReduceOp.AVG || type.isFloating()) {
-          for (long size : sizes) {
+          for (long size : fitting) {
             long count = size / type.bytes() / (collective.dealsInShares() ? ranks : 1);
             trials.add(new Trial(collective, ranks, count, type, op, root));
           }

@@ -68,6 +68,26 @@ class SweepTest {
     assertThat(rows).hasSize(10 * 5 - 6).allMatch(row -> row[8].equals("0"));
   }
 
+  @Test
+  @Tag("contract")
+  void sizesThatCannotFitAreLeftOut() {
+    List<String> lines = run("-b 8 -e 100000G -i 50000G -n 1 --collective broadcast --ranks 2");
+
+    assertThat(lines).anyMatch(line -> line.endsWith("are left out: the ranks lack the memory."));
+    assertThat(cells(lines)).singleElement().matches(row -> row[0].equals("8"));
+    assertThatThrownBy(() -> run("-b 50000G --ranks 2")).hasMessageContaining("allows at most");
+  }
+
+  @Test
+  void ranksOfOneDeviceShareItsMemory() {
+    Place first = new Place("a", "0", "GPU 0", 600);
+
+    assertThat(Place.largestTrial(List.of(first, new Place("b", "1", "GPU 0", 900))))
+        .isEqualTo(200);
+    assertThat(Place.largestTrial(List.of(first, new Place("a", "1", "GPU 0", 900))))
+        .isEqualTo(100);
+  }
+
   @ParameterizedTest
   @EnumSource
   void oneDamagedValueIsCounted(Collective collective) {

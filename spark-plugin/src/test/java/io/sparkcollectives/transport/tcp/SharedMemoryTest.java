@@ -2,6 +2,7 @@ package io.sparkcollectives.transport.tcp;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.TransportException;
@@ -11,6 +12,7 @@ import io.sparkcollectives.transport.Operation.Exchange;
 import io.sparkcollectives.transport.Operation.Message;
 import io.sparkcollectives.transport.Span;
 import io.sparkcollectives.transport.tcp.Loopback.Sharing;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -67,6 +69,7 @@ class SharedMemoryTest {
 
   @Test
   void aRankMakesAtMostEightFiles() throws IOException {
+    assumeTrue(new File("/dev/shm").getUsableSpace() > TcpTransport.sharedBytesFor(11));
     // Of 55 pairs, rank 0 calls 10 and rank 1 calls 9.
     assertThat(linksMappedByAllToAll(11, Sharing.ALL)).isEqualTo(55 - 2 - 1);
   }
