@@ -5,16 +5,21 @@ import io.sparkcollectives.columns.NumericColumn.Kind;
 import io.sparkcollectives.columns.NumericColumn.Shape;
 import io.sparkcollectives.memory.Arena;
 import io.sparkcollectives.memory.NativeBuffer;
+import java.util.ArrayList;
 import java.util.Iterator;
+import java.util.List;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.unsafe.Platform;
 
 /** Copies one dense column from rows to the device: straight, or through a pinned window. */
 final class ColumnUpload {
+  /** All windows of one pass together. */
   private static final int WINDOW_BYTES = 8 << 20;
 
+  private final NumericColumn column;
   private final NativeBuffer target;
   private final NativeBuffer window;
   private final long windowAddress;
@@ -22,28 +27,49 @@ final class ColumnUpload {
   private long filled;
   private long sent;
 
-  private ColumnUpload(NativeBuffer target, NativeBuffer window) {
+  /** How many elements the window takes before it is flushed. */
+  private long limit;
+
+  private ColumnUpload(NumericColumn column, NativeBuffer target, NativeBuffer window) {
+    this.column = column;
     this.target = target;
     this.window = window;
     this.windowAddress = window.address();
     this.elementBytes = target.type().bytes();
   }
 
-  /** Returns the {@code count} elements that the rows hold. The caller closes the result. */
-  static NativeBuffer run(Arena arena, NumericColumn column, long count, Iterator<UnsafeRow> rows) {
-    ElementType type = elementType(column.kind());
-    NativeBuffer target = arena.allocate(type, count);
-    try (NativeBuffer pinned =
-        arena.device().isHost()
-            ? null
-            : arena.allocateStaging(type, Math.min(count, WINDOW_BYTES / type.bytes()))) {
-      ColumnUpload upload = new ColumnUpload(target, pinned == null ? target : pinned);
-      rows.forEachRemaining(row -> upload.add(column, row));
-      upload.flush();
-      return target;
+  /** Returns columns of {@code count} elements each, from one pass. The caller closes them. */
+  static List<NativeBuffer> run(
+      Arena arena, List<NumericColumn> columns, long count, Iterator<UnsafeRow> rows) {
+    List<NativeBuffer> targets = new ArrayList<>();
+    List<NativeBuffer> pinned = new ArrayList<>();
+    try {
+      ColumnUpload[] uploads = new ColumnUpload[columns.size()];
+      for (int i = 0; i < uploads.length; i++) {
+        ElementType type = elementType(columns.get(i).kind());
+        NativeBuffer target = arena.allocate(type, count);
+        targets.add(target);
+        NativeBuffer window = target;
+        if (!arena.device().isHost()) {
+          long share = Math.max(1, WINDOW_BYTES / uploads.length / type.bytes());
+          window = arena.allocateStaging(type, Math.min(count, share));
+          pinned.add(window);
+        }
+        uploads[i] = new ColumnUpload(columns.get(i), target, window);
+      }
+      while (rows.hasNext()) {
+        UnsafeRow row = rows.next();
+        for (ColumnUpload upload : uploads) {
+          upload.add(row);
+        }
+      }
+      Stream.of(uploads).forEach(ColumnUpload::flush);
+      return targets;
     } catch (RuntimeException | Error e) {
-      target.close();
+      targets.forEach(NativeBuffer::close);
       throw e;
+    } finally {
+      pinned.forEach(NativeBuffer::close);
     }
   }
 
@@ -58,7 +84,7 @@ final class ColumnUpload {
     };
   }
 
-  private void add(NumericColumn column, UnsafeRow row) {
+  private void add(UnsafeRow row) {
     if (column.shape() == Shape.SCALAR) {
       addNumber(column.kind(), row, column.ordinal());
       return;
@@ -90,13 +116,14 @@ final class ColumnUpload {
 
   /** Returns how many elements the window can take now, which is at least one. */
   private long room() {
-    if (filled == window.count()) {
+    if (filled == limit) {
       flush();
+      limit = Math.min(window.count(), target.count() - sent);
+      if (limit == 0) {
+        throw new IllegalStateException("Stored rows are damaged: they have grown since loading.");
+      }
     }
-    if (sent + filled >= target.count()) {
-      throw new IllegalStateException("Stored rows are damaged: they have grown since loading.");
-    }
-    return Math.min(window.count(), target.count() - sent) - filled;
+    return limit - filled;
   }
 
   /** Returns the address for the next elements. */

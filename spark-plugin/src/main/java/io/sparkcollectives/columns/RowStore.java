@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.types.StructType;
@@ -25,6 +26,9 @@ public final class RowStore implements AutoCloseable {
    * @param checkAlive throws if a long loop should end
    */
   public record Home(Arena arena, SpillFiles files, Runnable checkAlive) {}
+
+  /** What nobody has asked for takes at most one part in so many of the free memory. */
+  private static final int AMPLE_ROOM = 16;
 
   private final Home home;
   private final StructType schema;
@@ -122,10 +126,13 @@ public final class RowStore implements AutoCloseable {
   /** Returns a read-only view of a column on the device, where it stays until this is closed. */
   public NativeBuffer column(int ordinal) {
     spool.checkOpen();
-    return onDevice.computeIfAbsent(ordinal, this::upload).readOnlyView();
+    if (!onDevice.containsKey(ordinal)) {
+      upload(ordinal);
+    }
+    return requireNonNull(onDevice.get(ordinal)).readOnlyView();
   }
 
-  private NativeBuffer upload(int ordinal) {
+  private void upload(int ordinal) {
     ColumnProfile profile = profile(ordinal);
     Optional<String> obstacle = profile.obstacle();
     if (obstacle.isPresent()) {
@@ -134,9 +141,31 @@ public final class RowStore implements AutoCloseable {
               .formatted(profile.column().name(), obstacle.get()));
     }
     long count = Math.multiplyExact(rowCount(), profile.width());
-    NativeBuffer buffer = ColumnUpload.run(home.arena(), profile.column(), count, rows());
-    home.arena().keep(buffer);
-    return buffer;
+    List<NumericColumn> columns = withLikelyNext(profile.column());
+    List<NativeBuffer> buffers = ColumnUpload.run(home.arena(), columns, count, rows());
+    for (int i = 0; i < columns.size(); i++) {
+      home.arena().keep(buffers.get(i));
+      onDevice.put(columns.get(i).ordinal(), buffers.get(i));
+    }
+  }
+
+  /**
+   * Each upload reads all rows. A scalar column therefore takes along as many of the next ones as
+   * are on the device already, if there is ample room, so that a thousand cost ten passes.
+   */
+  private List<NumericColumn> withLikelyNext(NumericColumn wanted) {
+    if (wanted.shape() != Shape.SCALAR || onDevice.size() < 2) {
+      return List.of(wanted);
+    }
+    long ample = home.arena().available() / AMPLE_ROOM / Math.max(1, rowCount() * Long.BYTES);
+    Stream<NumericColumn> next =
+        profiles.values().stream()
+            .filter(ColumnProfile::isDense)
+            .map(ColumnProfile::column)
+            .filter(column -> column.shape() == Shape.SCALAR && column.ordinal() > wanted.ordinal())
+            .filter(column -> !onDevice.containsKey(column.ordinal()))
+            .limit(Math.max(0, Math.min(onDevice.size(), ample)));
+    return Stream.concat(Stream.of(wanted), next).toList();
   }
 
   private ColumnProfile profile(int ordinal) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.memory.Arena;
+import io.sparkcollectives.memory.Device;
 import io.sparkcollectives.memory.HostDevice;
 import java.io.BufferedInputStream;
 import java.io.File;
@@ -11,19 +12,23 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.lang.reflect.Proxy;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.Base64;
 import java.util.Iterator;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.AfterEach;
@@ -159,6 +164,59 @@ class RowStoreTest {
 
     assertThat(store.column(0).address()).isEqualTo(address);
     assertThat(store.column(0).toLongArray()).containsExactly(0, 1, 2);
+  }
+
+  /** On a device that is not the host, the later passes fill their windows more than once. */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void manyColumnsTakeFewPassesAndKeepTheirValues(boolean isHost) {
+    int width = 48;
+    int count = 100_000;
+    StructType schema = new StructType();
+    for (int i = 0; i < width; i++) {
+      schema = schema.add("c" + i, i % 3 == 0 ? "int" : "bigint");
+    }
+    Iterator<InternalRow> rows =
+        IntStream.range(0, count)
+            .<InternalRow>mapToObj(
+                row ->
+                    new GenericInternalRow(
+                        IntStream.range(0, width)
+                            .mapToObj(
+                                i -> i % 3 == 0 ? (Object) (row + i) : (Object) ((long) row * i))
+                            .toArray()))
+            .iterator();
+    heapRoom.set(Long.MAX_VALUE);
+    AtomicLong pagesRead = new AtomicLong();
+    try (Arena device = new Arena(hostPosing(isHost), new NoCalls());
+        RowStore store =
+            RowStore.of(
+                new RowStore.Home(device, files, pagesRead::incrementAndGet), schema, rows)) {
+      pagesRead.set(0);
+      for (int i = 0; i < width; i++) {
+        int column = i;
+        boolean same =
+            i % 3 == 0
+                ? Arrays.equals(
+                    store.column(i).toIntArray(), IntStream.range(i, count + i).toArray())
+                : Arrays.equals(
+                    store.column(i).toLongArray(),
+                    LongStream.range(0, count).map(row -> row * column).toArray());
+        assertThat(same).as("column " + i).isTrue();
+      }
+      // Of 1, 1, 3, 6, 12, 24 and 1 columns.
+      assertThat(pagesRead).hasValue(7L * store.spool().pageCount());
+    }
+  }
+
+  private static Device hostPosing(boolean isHost) {
+    HostDevice real = new HostDevice();
+    return (Device)
+        Proxy.newProxyInstance(
+            Device.class.getClassLoader(),
+            new Class<?>[] {Device.class},
+            (proxy, method, args) ->
+                method.getName().equals("isHost") ? isHost : method.invoke(real, args));
   }
 
   @ParameterizedTest

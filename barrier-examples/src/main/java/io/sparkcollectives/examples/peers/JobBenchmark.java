@@ -39,6 +39,13 @@ final class JobBenchmark implements Benchmark {
                 arrays.map(values -> RowFactory.create(Vectors.dense(values))),
                 new StructType().add("x", SQLDataTypes.VectorType()))
             .cache();
+    // Internal rows spare the peer the making of a Row and a Vector.
+    JavaRDD<double[]> ofColumn =
+        vectors
+            .queryExecution()
+            .toRdd()
+            .toJavaRDD()
+            .map(row -> row.getStruct(0, 4).getArray(3).toDoubleArray());
     new Table("a job, ranks: " + ranks)
         .add(
             rows + " rows",
@@ -49,7 +56,9 @@ final class JobBenchmark implements Benchmark {
                     () ->
                         first(Collectives.on(vectors).ranks(ranks).allReduce(Reduction.sum("x")))),
                 summing("Summarizer", rows, () -> first(vectors.select(Summarizer.sum(col("x"))))),
-                summing("treeAggregate", rows, () -> TreeSum.of(arrays))));
+                summing("treeAggregate", rows, () -> TreeSum.of(ofColumn)),
+                summing("treeAggregate on cached arrays", rows, () -> TreeSum.of(arrays)),
+                Race.Contender.scanning(vectors)));
     vectors.unpersist(true);
     arrays.unpersist(true);
   }

@@ -93,7 +93,6 @@ final class LoadBenchmark implements Benchmark {
                         row ->
                             Benchmark.check(
                                 Timing.OURS, (double) row.getLong(0), (double) elementsPerRank))),
-        Race.Contender.timing(
-            "Spark's scan alone", () -> rows.select("*").queryExecution().toRdd().count()));
+        Race.Contender.scanning(rows));
   }
 }

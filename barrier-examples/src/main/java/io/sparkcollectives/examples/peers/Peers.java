@@ -30,7 +30,7 @@ public final class Peers {
   public static void main(String[] args) throws IOException {
     List<Benchmark> chosen = new ArrayList<>();
     int ranks;
-    int turns;
+    Race race;
     try {
       List<String> names = List.of(args.length == 0 ? new String[] {""} : args[0].split(",", -1));
       if (!BENCHMARKS.keySet().containsAll(names)) {
@@ -40,7 +40,10 @@ public final class Peers {
       Options options = new Options(List.of(args).subList(1, args.length));
       names.forEach(name -> chosen.add(requireNonNull(BENCHMARKS.get(name)).apply(options)));
       ranks = options.integer("--ranks", 1).orElse(2);
-      turns = options.integer("--turns", 1).orElse(9);
+      race =
+          new Race(
+              options.integer("--turns", 1).orElse(9),
+              options.integer("--warm-seconds", 0).orElse(15));
       options.refuseOthers();
     } catch (UsageException e) {
       System.err.println("error: " + e.getMessage());
@@ -48,8 +51,7 @@ public final class Peers {
       return;
     }
     for (Benchmark benchmark : chosen) {
-      benchmark.run(
-          SparkSession.builder().config(settings()).getOrCreate(), ranks, new Race(turns));
+      benchmark.run(SparkSession.builder().config(settings()).getOrCreate(), ranks, race);
     }
     SparkSession.getDefaultSession()
         .foreach(

@@ -2,15 +2,18 @@ package io.sparkcollectives.examples.peers;
 
 import java.io.Serializable;
 import java.util.List;
+import java.util.concurrent.TimeUnit;
 import java.util.function.DoubleSupplier;
 import java.util.stream.IntStream;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 
-/** Times contenders in turns, so that a machine's moods hit all alike. */
-record Race(int turns) implements Serializable {
-  /** Each contender warms up for this long, and at least twice. */
-  private static final double WARM_SECONDS = 5;
-
-  private static final int MAX_WARM_UPS = 200;
+/**
+ * Times contenders in turns, so that a machine's moods hit all alike.
+ *
+ * @param warmSeconds how long each runs first, and at least twice
+ */
+record Race(int turns, int warmSeconds) implements Serializable {
 
   /** A way to do the work, which returns its seconds. */
   record Contender(String name, DoubleSupplier seconds) {
@@ -23,12 +26,17 @@ record Race(int turns) implements Serializable {
             return (System.nanoTime() - began) / 1e9;
           });
     }
+
+    /** A job in which Spark only turns its input into rows. */
+    static Contender scanning(Dataset<Row> rows) {
+      return timing("Spark's scan alone", () -> rows.select("*").queryExecution().toRdd().count());
+    }
   }
 
   List<Timing> warmAndRun(Contender... contenders) {
     for (Contender contender : contenders) {
-      long end = System.nanoTime() + (long) (WARM_SECONDS * 1e9);
-      for (int i = 0; i < 2 || (i < MAX_WARM_UPS && System.nanoTime() - end < 0); i++) {
+      long end = System.nanoTime() + TimeUnit.SECONDS.toNanos(warmSeconds);
+      for (int i = 0; i < 2 || System.nanoTime() - end < 0; i++) {
         double unused = contender.seconds().getAsDouble();
       }
     }

@@ -21,6 +21,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
+@Tag("contract")
 class SweepTest {
   private static List<String> run(String flags) {
     ByteArrayOutputStream text = new ByteArrayOutputStream();
@@ -38,7 +39,6 @@ class SweepTest {
   }
 
   @Test
-  @Tag("contract")
   void everyCollectiveIsTimedAndRight() {
     List<String> lines = run("-b 8 -e2M --stepfactor=512 -n 2 -w 0 -r 2 --ranks 3");
 
@@ -59,7 +59,6 @@ class SweepTest {
   }
 
   @Test
-  @Tag("contract")
   void everyTypeAndReductionIsRight() {
     List<String[]> rows =
         cells(run("-b 4K -e 4K -n 1 -w 0 -d all -o all --collective all_reduce --ranks 3"));
@@ -69,7 +68,6 @@ class SweepTest {
   }
 
   @Test
-  @Tag("contract")
   void sizesThatCannotFitAreLeftOut() {
     List<String> lines = run("-b 8 -e 100000G -i 50000G -n 1 --collective broadcast --ranks 2");
 
