@@ -4,9 +4,9 @@ import java.util.concurrent.TimeUnit;
 
 /** What all ranks of a group know from its start. */
 public record Charter(GroupId id, int size, Limits limits) {
-  /** Returns the time between a rank's reports: longer in large groups, to spare the driver. */
+  /** Returns the time between a rank's reports, so that the driver gets about 1,000 a second. */
   long heartbeatNanos() {
-    long scaled = TimeUnit.MILLISECONDS.toNanos(100) * Math.max(1, size / 200);
+    long scaled = TimeUnit.MILLISECONDS.toNanos(Math.max(100, size));
     return Math.min(scaled, limits.stallTimeout().toNanos() / 4);
   }
 
@@ -17,6 +17,11 @@ public record Charter(GroupId id, int size, Limits limits) {
   long askNanos(long waitedNanos) {
     long least = TimeUnit.MICROSECONDS.toNanos(25) * size;
     return Math.min(heartbeatNanos(), Math.max(least, waitedNanos / 4));
+  }
+
+  /** Returns how long ranks get to confirm the halt of an attempt that is over in any case. */
+  long lastWordsNanos() {
+    return Math.max(TimeUnit.SECONDS.toNanos(1), 2 * heartbeatNanos());
   }
 
   /** Returns the extra time that loading libraries and connecting all ranks may take. */

@@ -3,7 +3,6 @@ package io.sparkcollectives.group;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,8 +11,6 @@ import org.jspecify.annotations.Nullable;
  * and it is safe to abort.
  */
 final class Halt {
-  /** If the attempt is over in any case, ranks that are slow to confirm are not waited for. */
-  private static final long LAST_WORDS_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private static final int MAX_FAULTS_SHOWN = 3;
 
@@ -33,12 +30,14 @@ final class Halt {
     }
   }
 
+  private final Charter charter;
   private final List<Seat> seats;
   private final BitSet confirmed = new BitSet();
   private Cause cause;
   private long since;
 
-  Halt(List<Seat> seats, Cause cause, long now) {
+  Halt(Charter charter, List<Seat> seats, Cause cause, long now) {
+    this.charter = charter;
     this.seats = seats;
     this.cause = cause;
     this.since = now;
@@ -59,7 +58,7 @@ final class Halt {
 
   boolean isComplete(long now) {
     return confirmed.cardinality() == seats.size()
-        || (!cause.recoverable() && now - since >= LAST_WORDS_NANOS);
+        || (!cause.recoverable() && now - since >= charter.lastWordsNanos());
   }
 
   Cause settle(long votesPassed, int recoveriesInARow, int maxRecoveries) {

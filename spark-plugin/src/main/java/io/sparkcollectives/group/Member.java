@@ -19,8 +19,8 @@ import org.jspecify.annotations.Nullable;
  * an aborted NCCL kernel sends garbage to its peers, who must have stopped believing it by then.
  */
 final class Member {
-  /** How long a failed rank holds back its abort, so that its own cause is heard first. */
-  private static final long HEARING_NANOS = TimeUnit.SECONDS.toNanos(3);
+  /** How long past the others' last words a failed rank holds back its abort, to be heard first. */
+  private static final long HEARING_NANOS = TimeUnit.SECONDS.toNanos(2);
 
   private final Charter charter;
   private final int rank;
@@ -366,7 +366,7 @@ final class Member {
       String silence = Ticks.describe(now - heardAt);
       fail(Fault.Kind.LOST, new PeerFailedException("The driver has been silent for " + silence));
     }
-    if (ownError != null && now - failedAt > HEARING_NANOS) {
+    if (ownError != null && now - failedAt > charter.lastWordsNanos() + HEARING_NANOS) {
       failure = Verdict.lost(identity.describe(rank) + " failed: " + ownError);
       refresh();
     }

@@ -240,7 +240,7 @@ final class Referee {
 
   private Halt halt(Halt.Cause cause, long now) {
     if (halt == null) {
-      halt = new Halt(seats, cause, now);
+      halt = new Halt(charter, seats, cause, now);
       revision++;
     }
     halt.add(cause, now);
