@@ -141,7 +141,7 @@
           <version>3.5.4</version>
           <configuration>
             <!-- Tests are too short to repay the optimizing compiler. -->
-            <argLine>-Xmx3g -Xmn192m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 ${spark.jvm.options}</argLine>
+            <argLine>-Xmx3g -Xmn192m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:+UseTransparentHugePages ${spark.jvm.options}</argLine>
             <classesDirectory>${test.library}</classesDirectory>
             <groups>${test.tags}</groups>
             <environmentVariables>

@@ -51,8 +51,8 @@ public record Settings(
           "stallTimeout",
           "60s",
           Setting.timeOfAtLeast("500ms"),
-          "The wait once no rank is late, and for a silent executor. At least `500ms`; keep it above"
-              + " your longest garbage collection.");
+          "The wait once no rank is late, and for a silent executor. At least `500ms`; keep it"
+              + " above your longest garbage collection.");
   static final Setting<Duration> RESOURCE_WAIT =
       new Setting<>(
           "resourceWait",

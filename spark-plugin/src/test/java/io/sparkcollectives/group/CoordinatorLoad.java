@@ -30,7 +30,8 @@ public final class CoordinatorLoad {
         percentOfCore(spark, 1024, 500);
       }
       System.out.println(
-          "| ranks | heartbeats alone | a vote every 5 s | a vote every second |\n|---|---|---|---|");
+          "| ranks | heartbeats alone | a vote every 5 s | a vote every second |\n"
+              + "|---|---|---|---|");
       for (int size = 128; size <= 1024; size *= 2) {
         System.out.printf(
             "| %d | %.1f%% | %.1f%% | %.1f%% |%n",

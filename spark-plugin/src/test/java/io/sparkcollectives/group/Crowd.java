@@ -1,6 +1,5 @@
 package io.sparkcollectives.group;
 
-
 import io.sparkcollectives.CollectivesPlugin;
 import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.ReduceOp;

@@ -10,17 +10,24 @@ import java.util.function.Supplier;
 /** Times and checks trials on one rank. */
 record Runner(int warmUps, int iterations, int checks) implements Serializable {
   /** Java needs far more calls than nccl-tests warms up with, until it has compiled them. */
-  private static final long COMPILING_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
+  private static final int COMPILING_CALLS = 20_000;
+
+  private static final long MAX_COMPILING_NANOS = TimeUnit.SECONDS.toNanos(10);
 
   /** A trial's mean time a call, and the number of wrong values in its checked calls. */
   record Outcome(double micros, long wrong) {}
 
-  static void awaitCompiler(Communicator comm, Trial like) {
+  /**
+   * Unless warming up is off, makes enough small calls for the compiler, or as many as time allows.
+   */
+  void awaitCompiler(Communicator comm, Trial like) {
     Trial small =
         new Trial(like.collective(), like.ranks(), 1, like.type(), like.op(), like.root());
     long began = System.nanoTime();
-    for (long[] longest = {0}; longest[0] < COMPILING_NANOS; ) {
-      new Runner(0, 20, 0).run(comm, small);
+    int enough = warmUps == 0 ? 0 : COMPILING_CALLS;
+    long[] longest = {0};
+    for (int calls = 0; calls < enough && longest[0] < MAX_COMPILING_NANOS; calls += 50) {
+      new Runner(0, 50, 0).run(comm, small);
       longest[0] = System.nanoTime() - began;
       comm.allReduce(longest, ReduceOp.MAX);
     }

@@ -29,7 +29,7 @@ public final class Sweep {
         -i, --stepbytes SIZE    add this from one size to the next (1M)
         -f, --stepfactor N      or multiply by this
         -n, --iters N           timed calls of each size (20)
-        -w, --warmup_iters N    calls before those (5)
+        -w, --warmup_iters N    calls before those (5); unless 0, Java also warms up for at most 10 s
         -c, --check N           calls after those, whose every value is checked (1)
         -d, --datatype NAMES    int8, uint8, int32, uint32, int64, uint64, half, bfloat16, float,
                                 double, or all (float)
@@ -175,7 +175,7 @@ public final class Sweep {
 
   private static RankFunction measuring(Runner runner, List<Trial> trials) {
     return (comm, shard) -> {
-      Runner.awaitCompiler(comm, trials.get(0));
+      runner.awaitCompiler(comm, trials.get(0));
       List<Row> rows = new ArrayList<>();
       for (Trial trial : trials) {
         Runner.Outcome outcome = runner.run(comm, trial);

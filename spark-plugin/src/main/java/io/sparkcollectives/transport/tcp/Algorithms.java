@@ -46,9 +46,12 @@ final class Algorithms {
       downTree(0, data);
       return;
     }
-    List<Span> parts = data.parts(Span.evenShares(data.count(), size));
-    ring(parts, rank - 1, combiner(op));
-    ring(parts, rank, null);
+    // A piece for each rank at a time, so that the second ring finds its data still in the cache.
+    for (Span segment : cut(data, (long) size * PIECE_BYTES)) {
+      List<Span> parts = segment.parts(Span.evenShares(segment.count(), size));
+      ring(parts, rank - 1, combiner(op));
+      ring(parts, rank, null);
+    }
   }
 
   void allGather(Span data, long[] counts) {
@@ -66,7 +69,7 @@ final class Algorithms {
       downTree(root, data);
       return;
     }
-    List<Span> pieces = pieces(data);
+    List<Span> pieces = cut(data, PIECE_BYTES);
     for (int i = 0; i <= pieces.size(); i++) {
       Round round = add(new Round());
       if (i < pieces.size() && rank != root) {
@@ -85,7 +88,7 @@ final class Algorithms {
       weigh(partial, op);
       upTree(root, (first, end) -> partial, combiner(op));
     } else {
-      reduceAlongChain(pieces(data), op, root, scratch);
+      reduceAlongChain(cut(data, PIECE_BYTES), op, root, scratch);
     }
   }
 
@@ -194,8 +197,8 @@ final class Algorithms {
     return data.bytes() < Math.min((long) size * RING_SHARE_BYTES, PIECE_BYTES);
   }
 
-  private static List<Span> pieces(Span data) {
-    int pieces = (int) ((data.bytes() + PIECE_BYTES - 1) / PIECE_BYTES);
+  private static List<Span> cut(Span data, long maxBytes) {
+    int pieces = (int) ((data.bytes() + maxBytes - 1) / maxBytes);
     return data.parts(Span.evenShares(data.count(), pieces));
   }
 

@@ -69,7 +69,8 @@ class SweepTest {
 
   @Test
   void sizesThatCannotFitAreLeftOut() {
-    List<String> lines = run("-b 8 -e 100000G -i 50000G -n 1 --collective broadcast --ranks 2");
+    List<String> lines =
+        run("-b 8 -e 100000G -i 50000G -n 1 -w 0 --collective broadcast --ranks 2");
 
     assertThat(lines).anyMatch(line -> line.endsWith("are left out: the ranks lack the memory."));
     assertThat(cells(lines)).singleElement().matches(row -> row[0].equals("8"));
