@@ -27,18 +27,13 @@ public final class CoordinatorLoad {
     try (JavaSparkContext spark = new JavaSparkContext(conf)) {
       // For the compiler.
       for (int i = 0; i < 6; i++) {
-        percentOfCore(spark, 1024, 500);
+        percentOfCore(spark, 1024, 5000);
       }
-      System.out.println(
-          "| ranks | heartbeats alone | a vote every 5 s | a vote every second |\n"
-              + "|---|---|---|---|");
+      System.out.println("| ranks | heartbeats alone | and a vote every 5 s |\n|---|---|---|");
       for (int size = 128; size <= 1024; size *= 2) {
         System.out.printf(
-            "| %d | %.1f%% | %.1f%% | %.1f%% |%n",
-            size,
-            percentOfCore(spark, size, NO_VOTES),
-            percentOfCore(spark, size, 5000),
-            percentOfCore(spark, size, 1000));
+            "| %d | %.1f%% | %.1f%% |%n",
+            size, percentOfCore(spark, size, NO_VOTES), percentOfCore(spark, size, 5000));
       }
     }
   }

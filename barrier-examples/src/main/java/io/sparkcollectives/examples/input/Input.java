@@ -27,12 +27,14 @@ public final class Input {
 
   private final Optional<String> path;
   private final CsvHints hints;
-  private final ColumnChoice choice;
+  private final List<String> only;
+  private final List<String> excluded;
 
   public Input(Options options) {
     path = options.text("--input");
     hints = CsvHints.from(options);
-    choice = new ColumnChoice(options.list("--columns"), options.list("--exclude"));
+    only = options.list("--columns");
+    excluded = options.list("--exclude");
   }
 
   /** Reads and checks the whole input, and reports what it used and what it left out. */
@@ -47,10 +49,11 @@ public final class Input {
                 InputFile.of(
                     "digits.csv",
                     Resources.text(Input.class, "digits.csv").getBytes(StandardCharsets.UTF_8)));
+    ColumnChoice choice = new ColumnChoice(only, excluded);
     Features features =
         files.get(0).isParquet()
             ? ParquetInput.read(spark, path.orElseThrow(), choice)
-            : readCsv(spark, files, report);
+            : readCsv(spark, files, choice, report);
     choice.report(report);
     report.line(
         "Size: %d rows of %d features".formatted(features.count(), features.names().size()));
@@ -58,7 +61,8 @@ public final class Input {
   }
 
   /** The driver checks all cells, in little memory. Then one task a file makes the rows. */
-  private Features readCsv(SparkSession spark, List<InputFile> files, Report report)
+  private Features readCsv(
+      SparkSession spark, List<InputFile> files, ColumnChoice choice, Report report)
       throws IOException {
     CsvTable table = CsvTable.survey(files, hints, choice);
     table.notes().forEach(report::line);

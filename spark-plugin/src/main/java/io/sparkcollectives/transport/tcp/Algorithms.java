@@ -46,12 +46,9 @@ final class Algorithms {
       downTree(0, data);
       return;
     }
-    // A piece for each rank at a time, so that the second ring finds its data still in the cache.
-    for (Span segment : cut(data, (long) size * PIECE_BYTES)) {
-      List<Span> parts = segment.parts(Span.evenShares(segment.count(), size));
-      ring(parts, rank - 1, combiner(op));
-      ring(parts, rank, null);
-    }
+    List<Span> parts = data.parts(Span.evenShares(data.count(), size));
+    ring(parts, rank - 1, combiner(op));
+    ring(parts, rank, null);
   }
 
   void allGather(Span data, long[] counts) {
@@ -69,7 +66,7 @@ final class Algorithms {
       downTree(root, data);
       return;
     }
-    List<Span> pieces = cut(data, PIECE_BYTES);
+    List<Span> pieces = pieces(data);
     for (int i = 0; i <= pieces.size(); i++) {
       Round round = add(new Round());
       if (i < pieces.size() && rank != root) {
@@ -88,7 +85,7 @@ final class Algorithms {
       weigh(partial, op);
       upTree(root, (first, end) -> partial, combiner(op));
     } else {
-      reduceAlongChain(cut(data, PIECE_BYTES), op, root, scratch);
+      reduceAlongChain(pieces(data), op, root, scratch);
     }
   }
 
@@ -197,8 +194,8 @@ final class Algorithms {
     return data.bytes() < Math.min((long) size * RING_SHARE_BYTES, PIECE_BYTES);
   }
 
-  private static List<Span> cut(Span data, long maxBytes) {
-    int pieces = (int) ((data.bytes() + maxBytes - 1) / maxBytes);
+  private static List<Span> pieces(Span data) {
+    int pieces = (int) ((data.bytes() + PIECE_BYTES - 1) / PIECE_BYTES);
     return data.parts(Span.evenShares(data.count(), pieces));
   }
 
