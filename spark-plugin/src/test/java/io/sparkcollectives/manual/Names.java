@@ -54,8 +54,8 @@ final class Names {
   }
 
   static Optional<Path> sourceOf(String className) {
-    return Stream.of("spark-plugin", "barrier-examples")
-        .map(module -> module + "/src/main/java/" + className.replace('.', '/') + ".java")
+    return Stream.of("spark-plugin/src/main", "spark-plugin/src/test", "barrier-examples/src/main")
+        .map(sources -> sources + "/java/" + className.replace('.', '/') + ".java")
         .map(Sample.CHECKOUT::resolve)
         .filter(Files::exists)
         .findFirst();
@@ -68,7 +68,7 @@ final class Names {
   }
 
   private static String jars() throws IOException {
-    return "(spark-collectives_2\\.1[23](-%1$s)?(-bundle|-sources|-javadoc)?|barrier-examples-%1$s|cudf-%2$s-cuda13)\\.jar"
+    return "(spark-collectives_2\\.1[23](-%1$s)?(-bundle|-sources|-javadoc|-tests)?|barrier-examples-%1$s|cudf-%2$s-cuda13)\\.jar"
         .formatted(Pattern.quote(fromPom("version")), Pattern.quote(fromPom("cudf.version")));
   }
 
