@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.group.Coordinator;
 import io.sparkcollectives.group.ScriptedGroup;
 import io.sparkcollectives.testing.Marks;
@@ -97,16 +96,7 @@ class CollectivesTabTest {
                     ui.spark(),
                     2,
                     comm -> {
-                      // No rank is still forming once this has returned.
-                      comm.withRecovery(() -> 0);
-                      comm.withRecovery(
-                          () -> {
-                            if (comm.recoveries() == 0) {
-                              Sabotage.failNextCall(comm);
-                            }
-                            comm.allReduce(new long[1024], ReduceOp.SUM);
-                            return 0;
-                          });
+                      Sabotage.recoverOnce(comm, new long[1024]);
                       if (comm.rank() == 1) {
                         throw new IllegalStateException("thrown " + HOSTILE);
                       }

@@ -4,7 +4,6 @@ import static io.sparkcollectives.sql.Fixtures.metric;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.api.Buffer;
-import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.testing.Ranks;
 import io.sparkcollectives.testing.Sabotage;
 import io.sparkcollectives.testing.TestCluster;
@@ -55,15 +54,7 @@ class MetricsTest {
                 new StructType(),
                 (comm, shard) -> {
                   Map<String, Long> before = metricsOfThisProcess();
-                  comm.withRecovery(() -> 0);
-                  comm.withRecovery(
-                      () -> {
-                        if (comm.recoveries() == 0) {
-                          Sabotage.failNextCall(comm);
-                        }
-                        comm.allReduce(new long[1000], ReduceOp.SUM);
-                        return 0;
-                      });
+                  Sabotage.recoverOnce(comm, new long[1000]);
                   comm.broadcast(Buffer.wrap(new int[1000]), 0);
                   assertThat(growthSince(before))
                       .containsAllEntriesOf(

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.transport.Operation;
 import io.sparkcollectives.transport.Transport;
@@ -124,5 +125,19 @@ public final class Sabotage {
     } catch (IOException | InterruptedException e) {
       throw new AssertionError(e);
     }
+  }
+
+  /** Sums the values in a step whose first run fails, so that the group recovers in place once. */
+  public static void recoverOnce(Communicator comm, long[] values) {
+    // No rank is still forming once this has returned.
+    comm.withRecovery(() -> 0);
+    comm.withRecovery(
+        () -> {
+          if (comm.recoveries() == 0) {
+            failNextCall(comm);
+          }
+          comm.allReduce(values, ReduceOp.SUM);
+          return 0;
+        });
   }
 }

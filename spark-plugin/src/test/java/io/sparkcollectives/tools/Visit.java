@@ -4,14 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.CollectivesPlugin;
+import io.sparkcollectives.plugin.Settings;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
-import java.util.stream.Stream;
 import org.apache.spark.SparkConf;
 import org.apache.spark.sql.SparkSession;
 
@@ -24,9 +23,7 @@ record Visit(int status, String out, String err) {
         settings,
         conf -> {
           Sessions.addPlugin(conf, CollectivesPlugin.class);
-          Map<String, String> all = new HashMap<>();
-          Stream.of(conf.getAll()).forEach(entry -> all.put(entry._1(), entry._2()));
-          return TestCluster.start(executors, all);
+          return TestCluster.start(executors, Settings.toMap(conf));
         });
   }
 
