@@ -66,7 +66,7 @@ final class Connection {
   }
 
   /** Starts the abort, unless there is nothing to abort. */
-  void abort(long now, Runnable afterwards) {
+  void abort(long now, boolean committed, Runnable afterwards) {
     Pipeline current = pipeline;
     if (current != null) {
       current.stop();
@@ -77,7 +77,7 @@ final class Connection {
       disposableThreads.execute(
           () -> {
             // If this throws, the memory is never known to be free, and the deadline passes.
-            current.abort();
+            current.abort(committed);
             ended.complete(null);
             afterwards.run();
           });

@@ -343,7 +343,7 @@ final class Member {
 
   /** Starts to abort the transport, if there is one. */
   synchronized void abort() {
-    connection.abort(clock.now(), onChange);
+    connection.abort(clock.now(), committed, onChange);
   }
 
   synchronized boolean isTransportGone() {

@@ -116,9 +116,13 @@ final class Pipeline {
   }
 
   /** Ends the transport and lets go of all memory. It may never return. */
-  void abort() {
+  void abort(boolean committed) {
     stop();
-    transport.abort();
+    if (committed) {
+      transport.finish();
+    } else {
+      transport.abort();
+    }
     driving.lock();
     try {
       unfinished().forEach(Transfer::release);

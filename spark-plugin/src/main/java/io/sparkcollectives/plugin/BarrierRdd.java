@@ -104,8 +104,18 @@ final class BarrierRdd<T> extends RDD<T> {
     return JavaConverters.asScalaBuffer(preferences.get(partition.index())).toList();
   }
 
-  /** Each rank prefers an executor that has cached its input, unless lower ranks have filled it. */
+  /** Ranks go where their input is cached, or else where they were in the group before. */
   private List<List<String>> planPreferences() {
+    List<List<String>> byCache = nearCaches();
+    DriverRuntime.Running driver = DriverRuntime.of(context());
+    List<String> before = driver.seating().toRepeat(ranks, driver.slots().now());
+    return before.isEmpty() || byCache.stream().anyMatch(executors -> !executors.isEmpty())
+        ? byCache
+        : before.stream().map(List::of).toList();
+  }
+
+  /** Each rank prefers an executor that has cached its input, unless lower ranks have filled it. */
+  private List<List<String>> nearCaches() {
     RDD<T> input = inputs().get(0);
     Map<String, Integer> taken = new HashMap<>();
     List<List<String>> plan = new ArrayList<>();

@@ -31,6 +31,7 @@ public final class DriverRuntime implements DriverPlugin {
       SparkContext context,
       Settings settings,
       Slots slots,
+      Seating seating,
       Coordinator coordinator,
       List<ScheduledExecutorService> threads) {}
 
@@ -62,7 +63,9 @@ public final class DriverRuntime implements DriverPlugin {
     Enforcer enforcer = new Enforcer(context, chores);
     Coordinator coordinator = new Coordinator(new Ticks(System::nanoTime), enforcer);
     Slots slots = new Slots(context, settings, conf);
-    StageWatcher watcher = new StageWatcher(coordinator, slots, enforcer, settings.resourceWait());
+    Seating seating = new Seating();
+    StageWatcher watcher =
+        new StageWatcher(coordinator, slots, enforcer, seating, settings.resourceWait());
     // A queue of its own, so that a slow listener cannot delay the news of a lost executor.
     context.listenerBus().addToQueue(watcher, "collectives");
     UsageMetrics.register(plugin.metricRegistry(), coordinator::usage);
@@ -71,7 +74,7 @@ public final class DriverRuntime implements DriverPlugin {
     }
     repeat(ticks, coordinator::tick, Coordinator.TICK_MILLIS);
     repeat(chores, watcher::failStarvedStages, 500);
-    running = new Running(context, settings, slots, coordinator, List.of(ticks, chores));
+    running = new Running(context, settings, slots, seating, coordinator, List.of(ticks, chores));
     current = running;
     LOG.info("Collectives run on the {} backend.", settings.backend());
     return Map.of();

@@ -1,8 +1,10 @@
 package io.sparkcollectives.plugin;
 
 import io.sparkcollectives.group.Identity;
+import io.sparkcollectives.group.Threads;
 import io.sparkcollectives.group.Watchdog;
 import io.sparkcollectives.group.Wire;
+import io.sparkcollectives.transport.nccl.Shelf;
 import java.util.Map;
 import org.apache.spark.api.plugin.ExecutorPlugin;
 import org.apache.spark.api.plugin.PluginContext;
@@ -25,6 +27,7 @@ public final class ExecutorRuntime implements ExecutorPlugin {
     final Identity identity;
     final Watchdog watchdog;
     final GpuTurns gpuTurns = new GpuTurns();
+    final Shelf shelf = new Shelf(abort -> Threads.start("abort-idle", abort));
     private volatile @Nullable String condemned;
 
     private Running(PluginContext plugin) {
@@ -87,6 +90,7 @@ public final class ExecutorRuntime implements ExecutorPlugin {
     if (running != null) {
       current = null;
       running.watchdog.close();
+      running.shelf.close();
     }
   }
 }

@@ -5,6 +5,7 @@ import io.sparkcollectives.memory.cuda.CudaDevice;
 import io.sparkcollectives.transport.Transport;
 import io.sparkcollectives.transport.nccl.NcclLibrary;
 import io.sparkcollectives.transport.nccl.NcclTransport;
+import io.sparkcollectives.transport.nccl.Shelf;
 import java.net.InetAddress;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -14,6 +15,7 @@ final class NcclStation implements Station {
 
   private final CudaDevice device;
   private final String gpu;
+  private final Shelf.Place shelf;
 
   /**
    * Takes the GPU that Spark gave the task.
@@ -21,7 +23,12 @@ final class NcclStation implements Station {
    * @param address Spark's name for the GPU, or null where Spark hands out none
    * @param localRank picks the GPU if there is no address
    */
-  NcclStation(@Nullable String address, int localRank, Settings settings, InetAddress network) {
+  NcclStation(
+      @Nullable String address,
+      int localRank,
+      Settings settings,
+      InetAddress network,
+      Shelf shelf) {
     List<String> visible = NcclSetup.load();
     NcclSetup.configure(settings, network);
     int ordinal =
@@ -30,6 +37,7 @@ final class NcclStation implements Station {
             : GpuAddresses.toOrdinal(address, System.getenv("CUDA_VISIBLE_DEVICES"), visible);
     device = new CudaDevice(ordinal);
     gpu = nameOf(visible.get(ordinal));
+    this.shelf = shelf.of(ordinal, settings.keepCommunicator());
   }
 
   /** Returns what {@link #gpu} does for the GPU with this UUID. */
@@ -49,6 +57,6 @@ final class NcclStation implements Station {
 
   @Override
   public Transport open(int rank, int size) {
-    return new NcclTransport(device, rank, size);
+    return new NcclTransport(device, rank, size, shelf);
   }
 }

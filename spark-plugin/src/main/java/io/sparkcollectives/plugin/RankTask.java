@@ -142,7 +142,7 @@ final class RankTask {
     }
     ResourceInformation gpus = context.resourcesJMap().get("gpu");
     String address = gpus == null || gpus.addresses().length == 0 ? null : gpus.addresses()[0];
-    return new NcclStation(address, tasksBeforeOnThisHost(), settings, network);
+    return new NcclStation(address, tasksBeforeOnThisHost(), settings, network, executor.shelf);
   }
 
   private int tasksBeforeOnThisHost() {

@@ -28,6 +28,7 @@ public record Settings(
     Duration resourceWait,
     String networkInterface,
     boolean sharedMemory,
+    Duration keepCommunicator,
     Map<String, String> ncclEnvironment)
     implements Serializable {
   static final String EXECUTOR_GPUS = "spark.executor.resource.gpu.amount";
@@ -96,6 +97,14 @@ public record Settings(
           "CPU ranks of one host pass data through `/dev/shm`: 1 MiB for each connection, and at"
               + " most 8 MiB a rank. They use TCP if that would leave less than 32 MiB free.");
 
+  static final Setting<Duration> KEEP_COMMUNICATOR =
+      new Setting<>(
+          "keepCommunicator",
+          "1min",
+          Setting.timeOfAtLeast("0s"),
+          "How long an executor keeps a group's NCCL communicator, and its GPU memory, for the next"
+              + " job on the same ranks. With `0`, each job makes its own.");
+
   static final List<Setting<?>> ALL =
       List.of(
           BACKEND,
@@ -106,7 +115,8 @@ public record Settings(
           ASYNC_ERROR_HANDLING,
           BLOCKING_WAIT,
           NETWORK_INTERFACE,
-          SHARED_MEMORY);
+          SHARED_MEMORY,
+          KEEP_COMMUNICATOR);
 
   /**
    * Reads Spark's configuration and the process's environment.
@@ -135,6 +145,7 @@ public record Settings(
         RESOURCE_WAIT.read(all),
         NETWORK_INTERFACE.read(all),
         SHARED_MEMORY.read(all),
+        KEEP_COMMUNICATOR.read(all),
         nccl ? variables.forExecutors() : Map.of());
   }
 
@@ -173,6 +184,7 @@ public record Settings(
         resourceWait,
         networkInterface,
         sharedMemory,
+        keepCommunicator,
         ncclEnvironment);
   }
 }

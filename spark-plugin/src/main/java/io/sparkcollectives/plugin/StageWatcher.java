@@ -32,10 +32,17 @@ final class StageWatcher extends SparkListener {
   private final Coordinator coordinator;
   private final Slots slots;
   private final Enforcer enforcer;
+  private final Seating seating;
   private final Duration resourceWait;
   private final Map<GroupId, Stage> stages = new ConcurrentHashMap<>();
 
-  StageWatcher(Coordinator coordinator, Slots slots, Enforcer enforcer, Duration resourceWait) {
+  StageWatcher(
+      Coordinator coordinator,
+      Slots slots,
+      Enforcer enforcer,
+      Seating seating,
+      Duration resourceWait) {
+    this.seating = seating;
     this.coordinator = coordinator;
     this.slots = slots;
     this.enforcer = enforcer;
@@ -54,7 +61,11 @@ final class StageWatcher extends SparkListener {
   public void onTaskStart(SparkListenerTaskStart event) {
     Stage stage = stages.get(new GroupId(event.stageId(), event.stageAttemptId()));
     if (stage != null) {
+      if (!stage.launched) {
+        seating.forget();
+      }
       stage.launched = true;
+      seating.add(event.taskInfo());
     }
   }
 
@@ -85,6 +96,7 @@ final class StageWatcher extends SparkListener {
 
   @Override
   public void onExecutorRemoved(SparkListenerExecutorRemoved event) {
+    seating.forget();
     coordinator.executorLost(event.executorId(), event.reason());
   }
 

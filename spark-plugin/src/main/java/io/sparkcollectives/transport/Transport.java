@@ -54,4 +54,12 @@ public interface Transport {
    * touched again. A second call does nothing. NCCL's may never return.
    */
   void abort();
+
+  /**
+   * Does what {@link #abort} does, once the group has committed. No rank has a transfer left then,
+   * so the connections may be kept for another group.
+   */
+  default void finish() {
+    abort();
+  }
 }

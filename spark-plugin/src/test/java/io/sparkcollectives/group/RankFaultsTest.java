@@ -150,6 +150,8 @@ class RankFaultsTest {
 
   @Test
   void aSilentLinkIsRebuiltInPlace() {
+    // A communicator with a split is not kept, so the next job opens sockets that can be silenced.
+    Ranks.run(spark, 4, comm -> comm.split(0, 0).size());
     List<String> results =
         Ranks.run(
             spark,

@@ -25,7 +25,15 @@ class SettingsTest {
   void hasTheDocumentedDefaults() {
     Limits limits = new Limits(Duration.ofMinutes(30), Duration.ofSeconds(60), 3, true, false);
     assertThat(Settings.read(Map.of(), Map.of()))
-        .isEqualTo(new Settings(Backend.CPU, limits, Duration.ofMinutes(2), "", true, Map.of()));
+        .isEqualTo(
+            new Settings(
+                Backend.CPU,
+                limits,
+                Duration.ofMinutes(2),
+                "",
+                true,
+                Duration.ofMinutes(1),
+                Map.of()));
   }
 
   @Test

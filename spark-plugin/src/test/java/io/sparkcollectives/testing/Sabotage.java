@@ -42,11 +42,13 @@ public final class Sabotage {
     return reach(comm, "rank", "participant", "member", "connection", "pipeline");
   }
 
+  public static Transport transportOf(Communicator comm) {
+    return (Transport) reach(pipelineOf(comm), "transport");
+  }
+
   public static void wrap(Communicator comm, UnaryOperator<Transport> wrapper) {
-    Object pipeline = pipelineOf(comm);
     try {
-      Transport wrapped = wrapper.apply((Transport) reach(pipeline, "transport"));
-      FieldUtils.writeField(pipeline, "transport", wrapped, true);
+      FieldUtils.writeField(pipelineOf(comm), "transport", wrapper.apply(transportOf(comm)), true);
     } catch (IllegalAccessException e) {
       throw new AssertionError(e);
     }
@@ -106,7 +108,7 @@ public final class Sabotage {
     if (comm.backend() == Backend.NCCL) {
       return NativeSockets.silenceThoseOpenedBy(firstCalls);
     }
-    Object mesh = reach(pipelineOf(comm), "transport", "mesh");
+    Object mesh = reach(transportOf(comm), "mesh");
     List<byte[]> cards = new ArrayList<>((List<byte[]>) reach(mesh, "cards"));
     Relay relay = new Relay(Cards.addressIn(cards.get(peer)));
     cards.set(peer, Cards.redirected(cards.get(peer), relay.address()));

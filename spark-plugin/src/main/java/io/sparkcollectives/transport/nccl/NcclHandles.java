@@ -5,10 +5,15 @@ import static java.util.Objects.requireNonNull;
 import static org.bytedeco.cuda.global.nccl.*;
 
 import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.memory.cuda.CudaRuntime;
 import io.sparkcollectives.transport.Operation;
 import io.sparkcollectives.transport.Team;
+import java.util.Collection;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.nccl.ncclComm;
 import org.bytedeco.cuda.nccl.ncclConfig_t;
@@ -31,13 +36,27 @@ final class NcclHandles {
   private final PointerPointer<Pointer> newHandle = new PointerPointer<>(1);
 
   private final ncclConfig_t config = NcclLibrary.nonBlockingConfig();
+  private final Shelf.Place shelf;
+  private final Leftover leftover;
+  private @Nullable UUID name;
+
+  /** The ID to connect with once the leftover is gone, whose abort could wait for a new kernel. */
+  private byte @Nullable [] awaitedId;
+
   private @Nullable Team awaitedChild;
   private boolean aborted;
 
-  NcclHandles(int rank, int size, CUstream_st stream) {
+  NcclHandles(int rank, int size, CUstream_st stream, Shelf.Place shelf) {
     this.rank = rank;
     this.size = size;
     this.calls = new NcclCalls(this::handleOf, stream);
+    this.shelf = shelf;
+    this.leftover = shelf.take(rank, size);
+  }
+
+  /** Returns the name of the communicator that an earlier group has left to this rank. */
+  Optional<UUID> kept() {
+    return leftover.name();
   }
 
   private ncclComm handleOf(Team team) {
@@ -48,7 +67,7 @@ final class NcclHandles {
   synchronized void issue(Operation operation) {
     checkNotAborted();
     if (operation instanceof Operation.Connect connect) {
-      connect(connect.cards().get(0));
+      connect(connect.cards().stream().map(NcclCard::decode).toList());
     } else if (operation instanceof Operation.Split split) {
       split(split.parent(), split.child());
     } else {
@@ -56,7 +75,23 @@ final class NcclHandles {
     }
   }
 
-  private void connect(byte[] uniqueId) {
+  private void connect(List<NcclCard> cards) {
+    byte[] uniqueId = cards.get(0).uniqueId();
+    if (!NcclCard.allKeptTheSame(cards)) {
+      var unused = leftover.discard();
+      awaitedId = uniqueId;
+      return;
+    }
+    Leftover.Communicator kept = leftover.adopt();
+    name = kept.name();
+    byTeam.put(Team.WHOLE_GROUP, new ncclComm(CudaRuntime.pointer(kept.handle())));
+    if (rank == 0) {
+      NcclLibrary.saveUnusedId(uniqueId);
+    }
+  }
+
+  private void init(byte[] uniqueId) {
+    name = UUID.nameUUIDFromBytes(uniqueId);
     try (ncclUniqueId id = new ncclUniqueId()) {
       id.internal().put(uniqueId, 0, NCCL_UNIQUE_ID_BYTES);
       newHandle.zero();
@@ -86,6 +121,14 @@ final class NcclHandles {
   /** Returns whether no call is still in progress, and throws any asynchronous error. */
   synchronized boolean isSettled() {
     checkNotAborted();
+    if (awaitedId != null) {
+      if (!leftover.isGone()) {
+        return false;
+      }
+      byte[] uniqueId = awaitedId;
+      awaitedId = null;
+      init(uniqueId);
+    }
     int[] state = new int[1];
     for (ncclComm handle : byTeam.values()) {
       check(ncclCommGetAsyncError(handle, state), "ncclCommGetAsyncError");
@@ -109,7 +152,31 @@ final class NcclHandles {
     }
   }
 
-  /** Aborts all communicators in one group: one by one, each could wait for another's kernel. */
+  /** Leaves the group's communicator on the shelf, unless it has splits or an error. */
+  synchronized void shelve() {
+    try {
+      if (!isSettled() || byTeam.size() != 1) {
+        return;
+      }
+    } catch (TransportException e) {
+      return;
+    }
+    ncclComm handle = handleOf(Team.wholeGroup(rank, size));
+    Runnable abort = () -> abortTogether(List.of(handle));
+    if (shelf.put(
+        new Leftover.Communicator(requireNonNull(name), rank, size, handle.address(), abort))) {
+      byTeam.clear();
+    }
+  }
+
+  /** One by one, each abort could wait for another communicator's kernel. */
+  private static void abortTogether(Collection<ncclComm> handles) {
+    ncclGroupStart();
+    handles.forEach(handle -> ncclCommAbort(handle));
+    ncclGroupEnd();
+  }
+
+  /** Aborts all communicators, and a leftover that was not adopted. It may never return. */
   void abort() {
     synchronized (this) {
       if (aborted) {
@@ -117,9 +184,8 @@ final class NcclHandles {
       }
       aborted = true;
     }
-    ncclGroupStart();
-    byTeam.values().forEach(handle -> ncclCommAbort(handle));
-    ncclGroupEnd();
+    abortTogether(byTeam.values());
+    leftover.discard().join();
     Pointer unadopted = awaitedChild == null ? null : newHandle.get(0);
     if (unadopted != null && !unadopted.isNull()) {
       ncclCommAbort(new ncclComm(unadopted));

@@ -9,7 +9,9 @@ import io.sparkcollectives.api.TransportException;
 import java.nio.charset.StandardCharsets;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import org.bytedeco.cuda.cudart.cudaHostFn_t;
 import org.bytedeco.cuda.nccl.ncclConfig_t;
 import org.bytedeco.cuda.nccl.ncclUniqueId;
@@ -21,6 +23,9 @@ import org.bytedeco.javacpp.PointerPointer;
 public final class NcclLibrary {
   private static final int OLDEST_VERSION = 22703;
   private static final Map<String, String> SET_HERE = new ConcurrentHashMap<>();
+
+  /** NCCL holds a thread and a socket for each ID until it is used. */
+  private static final Queue<byte[]> UNUSED_IDS = new ConcurrentLinkedQueue<>();
 
   private NcclLibrary() {}
 
@@ -75,7 +80,16 @@ public final class NcclLibrary {
     return Optional.ofNullable(SET_HERE.getOrDefault(name, System.getenv(name)));
   }
 
-  static byte[] newUniqueId() {
+  /** Takes back an ID with which no rank has connected, or will. */
+  static void saveUnusedId(byte[] uniqueId) {
+    UNUSED_IDS.add(uniqueId);
+  }
+
+  static byte[] takeUniqueId() {
+    byte[] unused = UNUSED_IDS.poll();
+    if (unused != null) {
+      return unused;
+    }
     try (ncclUniqueId id = new ncclUniqueId()) {
       check(ncclGetUniqueId(id), "ncclGetUniqueId");
       byte[] bytes = new byte[NCCL_UNIQUE_ID_BYTES];

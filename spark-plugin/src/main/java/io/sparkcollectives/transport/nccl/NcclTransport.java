@@ -38,11 +38,12 @@ public final class NcclTransport implements Transport {
   private long lastChange;
   private boolean released;
 
-  public NcclTransport(CudaDevice device, int rank, int size) {
+  public NcclTransport(CudaDevice device, int rank, int size, Shelf.Place shelf) {
     this.device = device;
     device.select();
-    this.card = rank == 0 ? NcclLibrary.newUniqueId() : new byte[0];
-    this.handles = new NcclHandles(rank, size, device.nativeStream());
+    byte[] uniqueId = rank == 0 ? NcclLibrary.takeUniqueId() : new byte[0];
+    this.handles = new NcclHandles(rank, size, device.nativeStream(), shelf);
+    this.card = new NcclCard(handles.kept(), uniqueId).encode();
   }
 
   @Override
@@ -130,6 +131,12 @@ public final class NcclTransport implements Transport {
     CudaEvent event = new CudaEvent();
     allEvents.add(event);
     return event;
+  }
+
+  @Override
+  public void finish() {
+    handles.shelve();
+    abort();
   }
 
   @Override

@@ -1,0 +1,42 @@
+package io.sparkcollectives.transport.nccl;
+
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.UUID;
+
+/**
+ * What a rank tells the others before they connect. Rank 0 cannot know yet whether a new
+ * communicator will be needed, so it always offers an ID for one.
+ *
+ * @param kept the communicator that the rank has from an earlier group
+ * @param uniqueId empty on the other ranks
+ */
+record NcclCard(Optional<UUID> kept, byte[] uniqueId) {
+  private static final UUID NONE = new UUID(0, 0);
+  private static final int NAME_BYTES = 2 * Long.BYTES;
+
+  byte[] encode() {
+    UUID name = kept.orElse(NONE);
+    return ByteBuffer.allocate(NAME_BYTES + uniqueId.length)
+        .putLong(name.getMostSignificantBits())
+        .putLong(name.getLeastSignificantBits())
+        .put(uniqueId)
+        .array();
+  }
+
+  static NcclCard decode(byte[] card) {
+    ByteBuffer bytes = ByteBuffer.wrap(card);
+    UUID name = new UUID(bytes.getLong(), bytes.getLong());
+    return new NcclCard(
+        Optional.of(name).filter(own -> !own.equals(NONE)),
+        Arrays.copyOfRange(card, NAME_BYTES, card.length));
+  }
+
+  /** Returns whether all ranks have kept one communicator. Each gets the same answer. */
+  static boolean allKeptTheSame(List<NcclCard> all) {
+    Optional<UUID> first = all.get(0).kept;
+    return first.isPresent() && all.stream().allMatch(card -> card.kept.equals(first));
+  }
+}
