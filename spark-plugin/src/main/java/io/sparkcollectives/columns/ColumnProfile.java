@@ -25,7 +25,20 @@ final class ColumnProfile {
     return lengths;
   }
 
-  void add(InternalRow row) {
+  static void addToAll(ColumnProfile[] profiles, InternalRow row) {
+    for (ColumnProfile profile : profiles) {
+      profile.add(row);
+    }
+  }
+
+  /** Notes rows that have so many numbers each, and no null. */
+  void addDense(int width) {
+    if (column.shape() != Shape.SCALAR) {
+      lengths.add(width);
+    }
+  }
+
+  private void add(InternalRow row) {
     if (row.isNullAt(column.ordinal())) {
       hasNulls = true;
     } else if (column.shape() != Shape.SCALAR) {

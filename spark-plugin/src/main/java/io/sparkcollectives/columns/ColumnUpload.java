@@ -10,9 +10,10 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.Stream;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
 
 /** Copies one dense column from rows to the device: straight, or through a pinned window. */
 final class ColumnUpload {
@@ -40,7 +41,7 @@ final class ColumnUpload {
 
   /** Returns columns of {@code count} elements each, from one pass. The caller closes them. */
   static List<NativeBuffer> run(
-      Arena arena, List<NumericColumn> columns, long count, Iterator<UnsafeRow> rows) {
+      Arena arena, List<NumericColumn> columns, long count, RowSpool rows, Runnable checkAlive) {
     List<NativeBuffer> targets = new ArrayList<>();
     List<NativeBuffer> pinned = new ArrayList<>();
     try {
@@ -57,12 +58,11 @@ final class ColumnUpload {
         }
         uploads[i] = new ColumnUpload(columns.get(i), target, window);
       }
-      while (rows.hasNext()) {
-        UnsafeRow row = rows.next();
-        for (ColumnUpload upload : uploads) {
-          upload.add(row);
-        }
+      for (HeldChunk chunk : rows.held()) {
+        checkAlive.run();
+        chunk.addTo(uploads);
       }
+      addToAll(uploads, rows.pagedRows(checkAlive));
       Stream.of(uploads).forEach(ColumnUpload::flush);
       return targets;
     } catch (RuntimeException | Error e) {
@@ -84,32 +84,53 @@ final class ColumnUpload {
     };
   }
 
-  private void add(UnsafeRow row) {
+  int ordinal() {
+    return column.ordinal();
+  }
+
+  /** Takes rows whose arrays are unsafe ones. */
+  static void addToAll(ColumnUpload[] uploads, Iterator<? extends InternalRow> rows) {
+    while (rows.hasNext()) {
+      InternalRow row = rows.next();
+      for (ColumnUpload upload : uploads) {
+        upload.add(row);
+      }
+    }
+  }
+
+  private void add(InternalRow row) {
     if (column.shape() == Shape.SCALAR) {
       addNumber(column.kind(), row, column.ordinal());
       return;
     }
     UnsafeArrayData array = (UnsafeArrayData) column.elements(row);
+    addElements(array.getBaseObject(), UnsafeArrays.valuesOffset(array), array.numElements());
+  }
+
+  /** Adds numbers of the column's kind, which lie end to end. */
+  void addElements(@Nullable Object base, long offset, int elements) {
     if (column.kind() == Kind.SHORT) {
-      for (int i = 0; i < array.numElements(); i++) {
-        Platform.putInt(null, claim(1), array.getShort(i));
+      for (long i = 0; i < elements; i++) {
+        Platform.putInt(null, claim(1), Platform.getShort(base, offset + i * Short.BYTES));
       }
       return;
     }
-    long from = UnsafeArrays.valuesOffset(array);
-    for (long left = array.numElements(); left > 0; ) {
+    long from = offset;
+    for (long left = elements; left > 0; ) {
       long count = Math.min(left, room());
-      Platform.copyMemory(array.getBaseObject(), from, null, claim(count), count * elementBytes);
+      Platform.copyMemory(base, from, null, claim(count), count * elementBytes);
       from += count * elementBytes;
       left -= count;
     }
   }
 
-  private void addNumber(Kind kind, UnsafeRow row, int ordinal) {
+  private void addNumber(Kind kind, InternalRow row, int ordinal) {
     switch (kind) {
       case BYTE -> Platform.putByte(null, claim(1), row.getByte(ordinal));
       case SHORT -> Platform.putInt(null, claim(1), row.getShort(ordinal));
-      case INT, FLOAT -> Platform.putInt(null, claim(1), row.getInt(ordinal));
+      case INT -> Platform.putInt(null, claim(1), row.getInt(ordinal));
+      case FLOAT -> Platform.putFloat(null, claim(1), row.getFloat(ordinal));
+      case DOUBLE -> Platform.putDouble(null, claim(1), row.getDouble(ordinal));
       default -> Platform.putLong(null, claim(1), row.getLong(ordinal));
     }
   }

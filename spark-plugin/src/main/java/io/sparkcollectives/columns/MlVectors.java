@@ -1,12 +1,15 @@
 package io.sparkcollectives.columns;
 
+import java.util.Optional;
 import java.util.Set;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.UserDefinedType;
+import org.apache.spark.sql.vectorized.ColumnVector;
 
 /** MLlib's vectors in their SQL form, a struct, so that nothing here needs MLlib's classes. */
 public final class MlVectors {
@@ -61,6 +64,14 @@ public final class MlVectors {
       all[indices[i]] = values.getDouble(i);
     }
     return UnsafeArrayData.fromPrimitiveArray(all);
+  }
+
+  /** Returns the arrays of a columnar batch's vectors, none of them null, if all are dense. */
+  static Optional<ColumnVector> denseValues(ColumnVector vectors, int rows) {
+    ColumnVector forms = vectors.getChild(FORM);
+    return IntStream.range(0, rows).allMatch(row -> forms.getByte(row) == DENSE)
+        ? Optional.of(vectors.getChild(VALUES))
+        : Optional.empty();
   }
 
   public static InternalRow dense(ArrayData values) {

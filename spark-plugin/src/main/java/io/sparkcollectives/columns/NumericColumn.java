@@ -34,13 +34,24 @@ public record NumericColumn(String name, int ordinal, DataType type, Shape shape
 
   /** What one number is. */
   public enum Kind {
-    BYTE,
-    SHORT,
-    INT,
-    LONG,
-    FLOAT,
-    DOUBLE,
-    DECIMAL
+    BYTE(1),
+    SHORT(2),
+    INT(4),
+    LONG(8),
+    FLOAT(4),
+    DOUBLE(8),
+    DECIMAL(8);
+
+    private final int bytes;
+
+    Kind(int bytes) {
+      this.bytes = bytes;
+    }
+
+    /** Returns the size of one in an array. */
+    int bytes() {
+      return bytes;
+    }
   }
 
   private static final Map<DataType, Kind> KINDS =

@@ -18,6 +18,11 @@ public final class RowBytes implements RowFormat {
   @Override
   public Buffer pack(Communicator comm, String label, RowStore rows) {
     RowSpool spool = rows.spool();
+    if (!spool.held().isEmpty()) {
+      try (RowStore paged = rows.part(rows.rows())) {
+        return pack(comm, label, paged);
+      }
+    }
     IntFunction<Parcel.Outgoing> piece =
         page ->
             new Parcel.Outgoing(

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.sparkcollectives.columns.NumericColumn.Shape;
 import io.sparkcollectives.memory.Arena;
 import io.sparkcollectives.memory.NativeBuffer;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
@@ -12,7 +13,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.IntFunction;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
@@ -39,7 +39,7 @@ public final class RowStore implements AutoCloseable {
   private RowStore(Home home, StructType schema, IntFunction<Lengths> lengths) {
     this.home = home;
     this.schema = schema;
-    this.spool = new RowSpool(home.files());
+    this.spool = new RowSpool(home.files(), schema);
     for (int i = 0; i < schema.length(); i++) {
       NumericColumn.find(schema, i)
           .ifPresent(
@@ -50,25 +50,26 @@ public final class RowStore implements AutoCloseable {
     }
   }
 
-  /** Copies rows in. The caller closes the result. */
-  public static RowStore of(Home home, StructType schema, Iterator<? extends InternalRow> rows) {
-    return new RowStore(home, schema, ordinal -> new Lengths()).fill(rows);
+  /** Takes rows in. The caller closes the result. */
+  public static RowStore of(Home home, StructType schema, Iterator<Chunk> chunks) {
+    return new RowStore(home, schema, ordinal -> new Lengths()).fill(chunks);
   }
 
   /** Returns a store of some of this one's rows, whose columns are as wide as they are here. */
   public RowStore part(Iterator<? extends InternalRow> rows) {
-    return new RowStore(home, schema, ordinal -> profile(ordinal).lengths()).fill(rows);
+    return new RowStore(home, schema, ordinal -> profile(ordinal).lengths())
+        .fill(Chunk.ofRows(rows));
   }
 
-  private RowStore fill(Iterator<? extends InternalRow> rows) {
+  private RowStore fill(Iterator<Chunk> chunks) {
     ColumnProfile[] columns = profiles.values().toArray(ColumnProfile[]::new);
     try {
-      for (Iterator<UnsafeRow> unsafe = RowStreams.unsafe(rows, schema); unsafe.hasNext(); ) {
+      Iterator<InternalRow> notHeld =
+          RowStreams.flatMap(chunks, chunk -> holdOrOpen(chunk, columns));
+      for (Iterator<UnsafeRow> unsafe = RowStreams.unsafe(notHeld, schema); unsafe.hasNext(); ) {
         home.checkAlive().run();
         UnsafeRow row = unsafe.next();
-        for (ColumnProfile column : columns) {
-          column.add(row);
-        }
+        ColumnProfile.addToAll(columns, row);
         spool.add(row);
       }
       spool.flush();
@@ -77,6 +78,14 @@ public final class RowStore implements AutoCloseable {
       close();
       throw e;
     }
+  }
+
+  /** Returns the rows of a chunk that the spool does not take whole. */
+  private Iterator<? extends InternalRow> holdOrOpen(Chunk chunk, ColumnProfile[] columns) {
+    home.checkAlive().run();
+    Optional<HeldChunk> held = spool.hold(chunk);
+    held.ifPresent(whole -> whole.describeTo(columns));
+    return held.isPresent() ? Collections.emptyIterator() : chunk.rows();
   }
 
   public Home home() {
@@ -91,14 +100,14 @@ public final class RowStore implements AutoCloseable {
     return spool.rowCount();
   }
 
-  /** Returns the size of the rows, as Spark holds them. */
+  /** Returns about the size of the rows. */
   public long bytes() {
-    return IntStream.range(0, spool.pageCount()).mapToLong(spool::pageSize).sum();
+    return spool.bytes();
   }
 
   /** Returns the rows, which stay valid. */
   public Iterator<UnsafeRow> rows() {
-    return spool.rows(schema.length(), home.checkAlive());
+    return spool.rows(home.checkAlive());
   }
 
   RowSpool spool() {
@@ -142,7 +151,8 @@ public final class RowStore implements AutoCloseable {
     }
     long count = Math.multiplyExact(rowCount(), profile.width());
     List<NumericColumn> columns = withLikelyNext(profile.column());
-    List<NativeBuffer> buffers = ColumnUpload.run(home.arena(), columns, count, rows());
+    List<NativeBuffer> buffers =
+        ColumnUpload.run(home.arena(), columns, count, spool, home.checkAlive());
     for (int i = 0; i < columns.size(); i++) {
       home.arena().keep(buffers.get(i));
       onDevice.put(columns.get(i).ordinal(), buffers.get(i));

@@ -28,7 +28,7 @@ import scala.reflect.ClassTag;
  * the group before they open their input, so that a slow or failing read is seen for what it is.
  */
 @SuppressWarnings("deprecation") // JavaConverters is what Scala 2.12 and 2.13 share.
-final class BarrierRdd<T> extends RDD<T> {
+final class BarrierRdd<I, T> extends RDD<T> {
   private static final long serialVersionUID = 1L;
 
   /** By this the driver knows a group's stage in Spark's events. */
@@ -37,15 +37,15 @@ final class BarrierRdd<T> extends RDD<T> {
   private final int ranks;
   private final int slotsPerExecutor;
   private final Settings settings;
-  private final RankBody<T> body;
+  private final RankBody<I, T> body;
   private transient @Nullable List<List<String>> preferences;
 
   BarrierRdd(
-      List<RDD<T>> inputs,
+      List<RDD<I>> inputs,
       int ranks,
       int slotsPerExecutor,
       Settings settings,
-      RankBody<T> body,
+      RankBody<I, T> body,
       ClassTag<T> tag) {
     super(
         inputs.get(0).context(),
@@ -67,9 +67,9 @@ final class BarrierRdd<T> extends RDD<T> {
   }
 
   @SuppressWarnings("unchecked")
-  private List<RDD<T>> inputs() {
+  private List<RDD<I>> inputs() {
     return JavaConverters.seqAsJavaList(dependencies()).stream()
-        .map(dependency -> (RDD<T>) dependency.rdd())
+        .map(dependency -> (RDD<I>) dependency.rdd())
         .toList();
   }
 
@@ -86,7 +86,7 @@ final class BarrierRdd<T> extends RDD<T> {
 
   @Override
   public Partition[] getPartitions() {
-    List<RDD<T>> inputs = inputs();
+    List<RDD<I>> inputs = inputs();
     return IntStream.range(0, ranks)
         .mapToObj(
             rank ->
@@ -116,7 +116,7 @@ final class BarrierRdd<T> extends RDD<T> {
 
   /** Each rank prefers an executor that has cached its input, unless lower ranks have filled it. */
   private List<List<String>> nearCaches() {
-    RDD<T> input = inputs().get(0);
+    RDD<I> input = inputs().get(0);
     Map<String, Integer> taken = new HashMap<>();
     List<List<String>> plan = new ArrayList<>();
     for (int rank = 0; rank < ranks; rank++) {
@@ -135,8 +135,8 @@ final class BarrierRdd<T> extends RDD<T> {
 
   @Override
   public scala.collection.Iterator<T> compute(Partition partition, TaskContext context) {
-    List<Supplier<Iterator<T>>> opened = new ArrayList<>();
-    for (RDD<T> input : inputs()) {
+    List<Supplier<Iterator<I>>> opened = new ArrayList<>();
+    for (RDD<I> input : inputs()) {
       Partition own = ((RankPartition) partition).inputs().get(opened.size());
       opened.add(() -> JavaConverters.asJavaIterator(input.iterator(own, context)));
     }

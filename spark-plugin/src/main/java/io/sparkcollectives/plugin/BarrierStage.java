@@ -29,12 +29,12 @@ public final class BarrierStage {
    * @param inputs each with one partition a rank, and a lineage that a barrier stage accepts
    * @param timeout replaces the setting of that name
    */
-  public static <T> RDD<T> create(
-      List<RDD<T>> inputs,
+  public static <I, T> RDD<T> create(
+      List<RDD<I>> inputs,
       int ranks,
       @Nullable Duration timeout,
       String name,
-      RankBody<T> body,
+      RankBody<I, T> body,
       ClassTag<T> tag) {
     SparkContext context = inputs.get(0).context();
     DriverRuntime.Running driver = DriverRuntime.of(context);

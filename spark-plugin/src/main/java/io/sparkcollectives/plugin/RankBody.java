@@ -8,7 +8,7 @@ import java.util.function.Supplier;
 
 /** What each task of a barrier stage does once its group has formed. */
 @FunctionalInterface
-public interface RankBody<T> extends Serializable {
+public interface RankBody<I, T> extends Serializable {
   /**
    * Returns the rank's output. When that is exhausted the ranks vote, and the rank's memory is
    * freed.
@@ -16,5 +16,5 @@ public interface RankBody<T> extends Serializable {
    * @param inputs this rank's partition of each input; open and read them in {@link
    *     RankContext#load}
    */
-  Iterator<T> run(RankContext rank, List<Supplier<Iterator<T>>> inputs) throws Exception;
+  Iterator<T> run(RankContext rank, List<Supplier<Iterator<I>>> inputs) throws Exception;
 }

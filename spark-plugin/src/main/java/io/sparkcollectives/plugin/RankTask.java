@@ -64,7 +64,7 @@ final class RankTask {
   }
 
   /** Returns the rank's output, which ends only once the group has committed. */
-  <T> Iterator<T> run(RankBody<T> body, List<Supplier<Iterator<T>>> inputs) {
+  <I, T> Iterator<T> run(RankBody<I, T> body, List<Supplier<Iterator<I>>> inputs) {
     Rank formed = guarded(this::form);
     Iterator<T> output = guarded(() -> body.run(formed, inputs));
     return new Iterator<>() {

@@ -6,15 +6,15 @@ import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.Parts;
 import io.sparkcollectives.api.Shard;
 import io.sparkcollectives.api.Work;
+import io.sparkcollectives.columns.Chunk;
 import io.sparkcollectives.columns.Parcel;
 import io.sparkcollectives.columns.RowFormat;
 import io.sparkcollectives.columns.RowStore;
+import io.sparkcollectives.columns.RowStreams;
 import io.sparkcollectives.cudf.CudfSupport;
 import io.sparkcollectives.memory.Arena;
 import io.sparkcollectives.memory.Bytes;
-import java.util.Collections;
 import java.util.Iterator;
-import java.util.NoSuchElementException;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 
@@ -95,28 +95,13 @@ public final class AllGatherRows {
     try (parcels) {
       Iterator<Parcel.Piece> pieces = Parcel.unpack(comm, label, parcels).iterator();
       Iterator<InternalRow> rows =
-          new Iterator<>() {
-            private Iterator<? extends InternalRow> piece = Collections.emptyIterator();
-
-            @Override
-            public boolean hasNext() {
-              while (!piece.hasNext() && pieces.hasNext()) {
-                piece = format.unpack(own.schema(), pieces.next());
-              }
-              return piece.hasNext();
-            }
-
-            @Override
-            public InternalRow next() {
-              if (!hasNext()) {
-                throw new NoSuchElementException();
-              }
-              return piece.next();
-            }
-          };
+          RowStreams.flatMap(pieces, piece -> format.unpack(own.schema(), piece));
       // All ranks see the same rows, and so the same widths. With no rows, the agreed ones hold.
       return new RankShard(
-          rows.hasNext() ? RowStore.of(own.home(), own.schema(), rows) : own.part(rows), format);
+          rows.hasNext()
+              ? RowStore.of(own.home(), own.schema(), Chunk.ofRows(rows))
+              : own.part(rows),
+          format);
     }
   }
 }

@@ -4,6 +4,7 @@ import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.Shard;
 import io.sparkcollectives.api.Work;
+import io.sparkcollectives.columns.Chunk;
 import io.sparkcollectives.columns.ColumnNames;
 import io.sparkcollectives.columns.Lengths;
 import io.sparkcollectives.columns.RowBatches;
@@ -49,9 +50,9 @@ public final class RankShard implements Shard, StoredRows {
    * All ranks call it, before their first collective call. The caller closes the result.
    */
   public static RankShard load(
-      RankContext rank, StructType schema, Supplier<Iterator<InternalRow>> rows, SpillFiles files) {
+      RankContext rank, StructType schema, Supplier<Iterator<Chunk>> input, SpillFiles files) {
     RowStore.Home home = new RowStore.Home(rank.arena(), files, rank::checkAlive);
-    RowStore store = rank.load(() -> RowStore.of(home, schema, rows.get()));
+    RowStore store = rank.load(() -> RowStore.of(home, schema, input.get()));
     try {
       return new RankShard(store, agree(rank, store));
     } catch (RuntimeException | Error e) {

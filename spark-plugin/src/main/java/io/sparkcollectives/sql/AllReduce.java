@@ -6,6 +6,7 @@ import java.util.Collections;
 import java.util.List;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.execution.SparkPlan;
 
 /** Reduces all rows to one. Rows stream through, and are never held or shuffled. */
 final class AllReduce extends RankOperator {
@@ -29,14 +30,14 @@ final class AllReduce extends RankOperator {
   }
 
   @Override
-  Prepared prepare(List<RDD<InternalRow>> inputs, int ranks, StageMetrics metrics) {
-    RDD<InternalRow> input = inputs.get(0);
+  Prepared<InternalRow> prepare(List<SparkPlan> children, int ranks, StageMetrics metrics) {
+    RDD<InternalRow> input = Scans.rows(children.get(0));
     boolean partials = !Placement.canStay(input, ranks);
     if (partials) {
       RDD<InternalRow> reduced = Rows.mapPartitions(input, reducer::partial);
       input = Placement.moveToRanks(reduced, reducer.partialSchema(), ranks, metrics);
     }
-    return new Prepared(
+    return new Prepared<>(
         List.of(input),
         (rank, rows) -> {
           InternalRow result = reducer.run(rank, rows.get(0), partials);

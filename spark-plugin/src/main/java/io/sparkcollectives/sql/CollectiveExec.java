@@ -2,7 +2,6 @@ package io.sparkcollectives.sql;
 
 import io.sparkcollectives.plugin.BarrierStage;
 import io.sparkcollectives.plugin.RankBody;
-import java.util.List;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
@@ -31,23 +30,25 @@ public final class CollectiveExec extends SparkPlan {
   public RDD<InternalRow> doExecute() {
     Stage stage = fields.stage();
     RankOperator operator = stage.operator();
-    List<RDD<InternalRow>> inputs =
-        Seqs.toJava(children()).stream().map(SparkPlan::execute).toList();
-    RankOperator.Prepared prepared = operator.prepare(inputs, stage.ranks(), stageMetrics());
     RDD<InternalRow> output =
-        BarrierStage.create(
-            prepared.inputs(),
-            stage.ranks(),
-            stage.timeout(),
-            operator.name(),
-            forHandOver(prepared.body(), operator.schema(), stageMetrics()),
-            Rows.TAG);
+        barrierStage(operator.prepare(Seqs.toJava(children()), stage.ranks(), stageMetrics()));
     return Shuffles.handOver(output, operator.schema(), outputPartitioning().numPartitions());
   }
 
+  private <I> RDD<InternalRow> barrierStage(RankOperator.Prepared<I> prepared) {
+    Stage stage = fields.stage();
+    return BarrierStage.create(
+        prepared.inputs(),
+        stage.ranks(),
+        stage.timeout(),
+        stage.operator().name(),
+        forHandOver(prepared.body(), stage.operator().schema(), stageMetrics()),
+        Rows.TAG);
+  }
+
   /** Copies rows inside the body, while the rank's memory lives and an error fails the group. */
-  private static RankBody<InternalRow> forHandOver(
-      RankBody<InternalRow> body, StructType schema, StageMetrics metrics) {
+  private static <I> RankBody<I, InternalRow> forHandOver(
+      RankBody<I, InternalRow> body, StructType schema, StageMetrics metrics) {
     return (rank, inputs) -> {
       metrics.countRank(rank);
       return Rows.forShuffle(body.run(rank, inputs), schema, metrics.outputRows());

@@ -25,6 +25,11 @@ final class MapRanks extends ShardOperator {
   }
 
   @Override
+  boolean readsColumns() {
+    return true;
+  }
+
+  @Override
   Iterator<InternalRow> run(RankContext rank, List<RankShard> shards, StageMetrics metrics)
       throws Exception {
     return body.run(rank, shards);

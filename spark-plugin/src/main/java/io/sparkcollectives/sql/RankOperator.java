@@ -6,6 +6,7 @@ import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.types.StructType;
 
 /**
@@ -49,9 +50,9 @@ abstract class RankOperator implements Serializable {
   /** Guesses the size of the output, from which Spark decides whether to broadcast it. */
   abstract double estimateBytes(double inputBytes, int ranks);
 
-  /** Turns the children's rows into the stage's inputs, on the driver. It runs no job. */
-  abstract Prepared prepare(List<RDD<InternalRow>> inputs, int ranks, StageMetrics metrics);
+  /** Turns the children's output into the stage's inputs, on the driver. It runs no job. */
+  abstract Prepared<?> prepare(List<SparkPlan> children, int ranks, StageMetrics metrics);
 
   /** The inputs of a barrier stage, each with a partition for each rank, and what ranks do. */
-  record Prepared(List<RDD<InternalRow>> inputs, RankBody<InternalRow> body) {}
+  record Prepared<I>(List<RDD<I>> inputs, RankBody<I, InternalRow> body) {}
 }

@@ -2,7 +2,6 @@ package io.sparkcollectives.sql;
 
 import io.sparkcollectives.columns.RowStreams;
 import java.util.Iterator;
-import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.function.FlatMapFunction;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -17,9 +16,8 @@ final class Rows {
 
   private Rows() {}
 
-  static RDD<InternalRow> mapPartitions(
-      RDD<InternalRow> rows, FlatMapFunction<Iterator<InternalRow>, InternalRow> function) {
-    return JavaRDD.fromRDD(rows, TAG).mapPartitions(function).rdd();
+  static <A, B> RDD<B> mapPartitions(RDD<A> elements, FlatMapFunction<Iterator<A>, B> function) {
+    return elements.toJavaRDD().mapPartitions(function).rdd();
   }
 
   /** Returns copies that a shuffle writer may keep, and counts them. */

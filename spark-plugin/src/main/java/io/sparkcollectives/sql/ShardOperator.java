@@ -1,16 +1,19 @@
 package io.sparkcollectives.sql;
 
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.columns.Chunk;
 import io.sparkcollectives.plugin.SparkSpillFiles;
 import io.sparkcollectives.rank.RankContext;
 import io.sparkcollectives.rank.RankShard;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Supplier;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.util.TaskCompletionListener;
 
@@ -30,21 +33,36 @@ abstract class ShardOperator extends RankOperator {
   abstract Iterator<InternalRow> run(RankContext rank, List<RankShard> shards, StageMetrics metrics)
       throws Exception;
 
-  @Override
-  final Prepared prepare(List<RDD<InternalRow>> inputs, int ranks, StageMetrics metrics) {
-    List<RDD<InternalRow>> placed = new ArrayList<>();
-    for (int i = 0; i < inputs.size(); i++) {
-      placed.add(Placement.onRanks(inputs.get(i), inputSchemas.get(i), ranks, metrics));
-    }
-    return new Prepared(placed, (rank, rows) -> run(rank, load(rank, rows), metrics));
+  /** Returns whether the shards are likely to be read as columns, and not only as rows. */
+  boolean readsColumns() {
+    return false;
   }
 
-  private List<RankShard> load(RankContext rank, List<Supplier<Iterator<InternalRow>>> rows) {
+  @Override
+  final Prepared<Chunk> prepare(List<SparkPlan> children, int ranks, StageMetrics metrics) {
+    List<RDD<Chunk>> placed = new ArrayList<>();
+    for (int i = 0; i < children.size(); i++) {
+      placed.add(place(children.get(i), inputSchemas.get(i), ranks, metrics));
+    }
+    return new Prepared<>(placed, (rank, inputs) -> run(rank, load(rank, inputs), metrics));
+  }
+
+  private RDD<Chunk> place(SparkPlan child, StructType schema, int ranks, StageMetrics metrics) {
+    Optional<RDD<Chunk>> direct = readsColumns() ? Scans.chunks(child) : Optional.empty();
+    return direct
+        .filter(chunks -> Placement.canStay(chunks, ranks))
+        .orElseGet(
+            () ->
+                Rows.mapPartitions(
+                    Placement.onRanks(child.execute(), schema, ranks, metrics), Chunk::ofRows));
+  }
+
+  private List<RankShard> load(RankContext rank, List<Supplier<Iterator<Chunk>>> inputs) {
     List<RankShard> shards = new ArrayList<>();
-    for (int i = 0; i < rows.size(); i++) {
+    for (int i = 0; i < inputs.size(); i++) {
       shards.add(
           closeWithTask(
-              RankShard.load(rank, inputSchemas.get(i), rows.get(i), SparkSpillFiles.get())));
+              RankShard.load(rank, inputSchemas.get(i), inputs.get(i), SparkSpillFiles.get())));
     }
     return shards;
   }

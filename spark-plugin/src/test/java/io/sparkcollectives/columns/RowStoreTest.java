@@ -97,7 +97,7 @@ class RowStoreTest {
   }
 
   private RowStore store(Iterator<? extends InternalRow> rows) {
-    return RowStore.of(new RowStore.Home(arena, files, () -> {}), SCHEMA, rows);
+    return RowStore.of(new RowStore.Home(arena, files, () -> {}), SCHEMA, Chunk.ofRows(rows));
   }
 
   @Test
@@ -191,7 +191,9 @@ class RowStoreTest {
     try (Arena device = new Arena(hostPosing(isHost), new NoCalls());
         RowStore store =
             RowStore.of(
-                new RowStore.Home(device, files, pagesRead::incrementAndGet), schema, rows)) {
+                new RowStore.Home(device, files, pagesRead::incrementAndGet),
+                schema,
+                Chunk.ofRows(rows))) {
       pagesRead.set(0);
       for (int i = 0; i < width; i++) {
         int column = i;

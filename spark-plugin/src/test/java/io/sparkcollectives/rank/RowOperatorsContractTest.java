@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.columns.Chunk;
 import io.sparkcollectives.plugin.BarrierStage;
 import io.sparkcollectives.plugin.RankBody;
 import io.sparkcollectives.plugin.SparkSpillFiles;
@@ -68,13 +69,17 @@ class RowOperatorsContractTest {
             SCHEMA,
             new int[] {0, 0, -1},
             true);
-    RankBody<String> body =
+    RankBody<String, String> body =
         (real, inputs) -> {
           RankContext rank = repeatingSteps(real);
           InternalRow row =
               new GenericInternalRow(new Object[] {1.0 + 2 * real.communicator().rank()});
           try (RankShard own =
-              RankShard.load(rank, SCHEMA, List.of(row)::iterator, SparkSpillFiles.get())) {
+              RankShard.load(
+                  rank,
+                  SCHEMA,
+                  () -> Chunk.ofRows(List.of(row).iterator()),
+                  SparkSpillFiles.get())) {
             InternalRow totals = reducer.run(rank, own::internalRows, false);
             try (RankShard all = AllGatherRows.run(rank, own)) {
               return List.of(

@@ -10,12 +10,16 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.testing.Sabotage;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.DoubleStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -30,6 +34,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
 
 /** A few jobs that lean on as much of Spark's behaviour as they can, for each version of Spark. */
 @Tag("versions")
@@ -109,6 +114,31 @@ class EndToEndTest {
 
     Object words = Seqs.of(List.of("null!", "row 10!"));
     assertThat(result.collectAsList()).containsExactly(row(18.0, 3L, words), row(38.0, 3L, words));
+  }
+
+  @Test
+  void columnsComeStraightFromTheCacheAndFromParquet(@TempDir Path folder) {
+    Dataset<Row> input = mixedRows(2).select("id", "pair").cache();
+    input.write().parquet(folder + "/rows");
+    Dataset<Row> ids = spark.range(0, 20, 1, 2).toDF().cache();
+    for (Dataset<Row> source : List.of(input, ids, spark.read().parquet(folder + "/rows"))) {
+      String name = source.columns()[source.columns().length - 1];
+      Dataset<Row> result =
+          Collectives.on(source)
+              .mapRanks(
+                  StructType.fromDDL("chunks int, sum double"),
+                  (comm, shard) -> {
+                    List<?> held = (List<?>) Sabotage.reach(shard, "store", "spool", "held");
+                    double[] sum = {
+                      name.equals("id")
+                          ? (double) LongStream.of(shard.column(name).toLongArray()).sum()
+                          : DoubleStream.of(shard.column(name).toDoubleArray()).sum()
+                    };
+                    comm.allReduce(sum, ReduceOp.SUM);
+                    return List.of(row(held.size(), sum[0])).iterator();
+                  });
+      assertThat(result.collectAsList()).containsOnly(row(1, name.equals("id") ? 190 : 190 * 2.25));
+    }
   }
 
   @Test

@@ -16,6 +16,9 @@ final class Accumulator implements AutoCloseable {
   /** What the fastest cache of a core holds with ease. */
   private static final int SLICE_WORDS = 1 << 10;
 
+  /** Past this, adding a row where it lies is quicker than copying it into a batch, or to a GPU. */
+  private static final int WIDE_WORDS = 1 << 15;
+
   private final Operand operand;
   private final List<Lane> lanes;
   private final int batchWords;
@@ -71,25 +74,27 @@ final class Accumulator implements AutoCloseable {
       addSparse(MlVectors.indices(MlVectors.struct(row, column.ordinal())), column.elements(row));
       return;
     }
-    // Such a row would be a batch by itself, so taking it out of turn changes no sum's order.
-    if (device == null
-        && !scalars
-        && sofar.width > batchWords
-        && !UnsafeArrays.hasNulls(column.elements(row))) {
-      addWide(column.elements(row));
-      return;
-    }
     if (batch == null) {
-      batch = new Matrix(sofar.width, batchWords);
+      // A wide row with nulls is a batch by itself, so that all rows are added in their order.
+      batch = new Matrix(sofar.width, isWide() ? 1 : batchWords);
     }
     if (scalars) {
       batch.addScalars(operand.columns(), row);
     } else {
-      batch.addArray(column, column.elements(row));
+      ArrayData elements = column.elements(row);
+      if (isWide() && !UnsafeArrays.hasNulls(elements)) {
+        addWide(elements);
+      } else {
+        batch.addArray(column, elements);
+      }
     }
     if (batch.isFull()) {
       reduce(batch);
     }
+  }
+
+  private boolean isWide() {
+    return totals().width > WIDE_WORDS;
   }
 
   /** Adds another accumulator's {@link Totals#toRow}. */
@@ -101,7 +106,7 @@ final class Accumulator implements AutoCloseable {
   private void reduce(Matrix rows) {
     Totals sofar = totals();
     rows.nulls().stream().forEach(index -> sofar.nulls()[index % sofar.width]++);
-    if (device != null && rows.size() > 0) {
+    if (device != null && rows.size() > 0 && !isWide()) {
       device.add(rows).ifPresent(moments -> sofar.moments().merge(moments));
       usedDevice = true;
     } else {

@@ -1,0 +1,22 @@
+package io.sparkcollectives.columns;
+
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import org.apache.spark.sql.catalyst.InternalRow;
+
+/** A run of a rank's input, in the form in which Spark has it. The next one may overwrite it. */
+public interface Chunk {
+  /** Returns the rows. Each may overwrite the one before. */
+  Iterator<? extends InternalRow> rows();
+
+  /** Returns a form that stays valid, if there is one that costs less than copying each row. */
+  default Optional<HeldChunk> hold() {
+    return Optional.empty();
+  }
+
+  /** Returns all of some rows as one chunk, which can be read once. */
+  static Iterator<Chunk> ofRows(Iterator<? extends InternalRow> rows) {
+    return List.<Chunk>of(() -> rows).iterator();
+  }
+}

@@ -1,0 +1,95 @@
+package io.sparkcollectives.columns;
+
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.SpecificInternalRow;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+
+/** A batch from a columnar scan, such as Parquet's, all of whose columns are numeric. */
+public final class ColumnarChunk implements Chunk {
+  private final StructType schema;
+  private final ColumnVector[] vectors;
+  private final int rowCount;
+
+  public ColumnarChunk(StructType schema, ColumnVector[] vectors, int rowCount) {
+    this.schema = schema;
+    this.vectors = vectors;
+    this.rowCount = rowCount;
+  }
+
+  @Override
+  public Iterator<InternalRow> rows() {
+    return new ColumnarBatch(vectors, rowCount).rowIterator();
+  }
+
+  /** Copies the columns out whole, if all are dense. */
+  @Override
+  public Optional<HeldChunk> hold() {
+    List<DenseColumn> columns = new ArrayList<>();
+    for (int i = 0; i < vectors.length; i++) {
+      Optional<DenseColumn> dense =
+          NumericColumn.find(schema, i)
+              .flatMap(column -> DenseColumn.copyOf(column, vectors[column.ordinal()], rowCount));
+      if (dense.isEmpty()) {
+        return Optional.empty();
+      }
+      columns.add(dense.get());
+    }
+    return Optional.of(new Dense(schema, columns, rowCount));
+  }
+
+  private static final class Dense extends HeldChunk {
+    private final StructType schema;
+    private final List<DenseColumn> columns;
+    private final int rowCount;
+
+    Dense(StructType schema, List<DenseColumn> columns, int rowCount) {
+      this.schema = schema;
+      this.columns = columns;
+      this.rowCount = rowCount;
+    }
+
+    @Override
+    public Iterator<InternalRow> rows() {
+      InternalRow row = new SpecificInternalRow(schema);
+      return RowStreams.numbered(
+          rowCount,
+          index -> {
+            for (int i = 0; i < columns.size(); i++) {
+              columns.get(i).copyTo(row, index);
+            }
+            return row;
+          });
+    }
+
+    @Override
+    int rowCount() {
+      return rowCount;
+    }
+
+    @Override
+    long heapBytes() {
+      return columns.stream().mapToLong(column -> column.values().bytes()).sum();
+    }
+
+    @Override
+    void describeTo(ColumnProfile[] profiles) {
+      for (ColumnProfile profile : profiles) {
+        profile.addDense(columns.get(profile.column().ordinal()).width());
+      }
+    }
+
+    @Override
+    void addTo(ColumnUpload[] uploads) {
+      for (ColumnUpload upload : uploads) {
+        PrimitiveArray values = columns.get(upload.ordinal()).values();
+        upload.addElements(values.base(), values.offset(), values.count());
+      }
+    }
+  }
+}

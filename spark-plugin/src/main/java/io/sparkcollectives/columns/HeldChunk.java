@@ -1,0 +1,21 @@
+package io.sparkcollectives.columns;
+
+import java.util.Optional;
+
+/** A chunk that stays as it is on the heap, and can be read again. */
+public abstract class HeldChunk implements Chunk {
+  abstract int rowCount();
+
+  abstract long heapBytes();
+
+  /** Shows the rows to the profiles of their columns. */
+  abstract void describeTo(ColumnProfile[] profiles);
+
+  /** Adds the rows to the uploads of their columns, which must be dense. */
+  abstract void addTo(ColumnUpload[] uploads);
+
+  @Override
+  public final Optional<HeldChunk> hold() {
+    return Optional.of(this);
+  }
+}

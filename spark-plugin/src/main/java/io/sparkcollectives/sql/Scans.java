@@ -1,0 +1,144 @@
+package io.sparkcollectives.sql;
+
+import static java.util.Objects.requireNonNull;
+
+import io.sparkcollectives.columns.CachedChunk;
+import io.sparkcollectives.columns.Chunk;
+import io.sparkcollectives.columns.ColumnarChunk;
+import io.sparkcollectives.columns.NumericColumn;
+import io.sparkcollectives.columns.RowStreams;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.Alias;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.ExprId;
+import org.apache.spark.sql.catalyst.expressions.NamedExpression;
+import org.apache.spark.sql.execution.ColumnarToRowExec;
+import org.apache.spark.sql.execution.InputAdapter;
+import org.apache.spark.sql.execution.ProjectExec;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.WholeStageCodegenExec;
+import org.apache.spark.sql.execution.adaptive.TableCacheQueryStageExec;
+import org.apache.spark.sql.execution.columnar.DefaultCachedBatch;
+import org.apache.spark.sql.execution.columnar.DefaultCachedBatchSerializer;
+import org.apache.spark.sql.execution.columnar.InMemoryTableScanExec;
+import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+
+/**
+ * Reads numeric columns straight from the cache or from a columnar scan, when a plan does no more
+ * than pick them. Spark would first copy each value into a row, which costs more than all the rest.
+ */
+final class Scans {
+  private Scans() {}
+
+  /** Some columns of a node: the cache's scan, or the one that makes rows of a columnar scan. */
+  private record Source(SparkPlan node, List<ExprId> columns) {
+    int[] placesIn(List<Attribute> all) {
+      List<ExprId> ids = all.stream().map(Attribute::exprId).toList();
+      return columns.stream().mapToInt(ids::indexOf).toArray();
+    }
+  }
+
+  /** Returns a plan's output as chunks, if that is quicker than as rows. */
+  static Optional<RDD<Chunk>> chunks(SparkPlan plan) {
+    return sourceOf(plan)
+        .map(
+            source -> {
+              if (source.node instanceof InMemoryTableScanExec cache) {
+                return cache.supportsColumnar()
+                    ? columnar(cache, source, plan.schema())
+                    : cached(cache, source, plan.schema());
+              }
+              return columnar(((ColumnarToRowExec) source.node).child(), source, plan.schema());
+            });
+  }
+
+  /** Returns a plan's rows, of which each may overwrite the one before and need not be unsafe. */
+  static RDD<InternalRow> rows(SparkPlan plan) {
+    Source source = sourceOf(plan).orElse(null);
+    if (source == null || !(source.node instanceof InMemoryTableScanExec cache)) {
+      return plan.execute();
+    }
+    return Rows.mapPartitions(
+        cached(cache, source, plan.schema()), chunks -> RowStreams.flatMap(chunks, Chunk::rows));
+  }
+
+  private static Optional<Source> sourceOf(SparkPlan plan) {
+    StructType schema = plan.schema();
+    boolean numeric =
+        IntStream.range(0, schema.length())
+            .mapToObj(i -> NumericColumn.find(schema, i))
+            .allMatch(
+                column -> column.isPresent() && column.get().kind() != NumericColumn.Kind.DECIMAL);
+    return numeric && schema.length() > 0
+        ? descend(plan, Seqs.toJava(plan.output()).stream().map(Attribute::exprId).toList())
+        : Optional.empty();
+  }
+
+  private static Optional<Source> descend(SparkPlan plan, List<ExprId> columns) {
+    if (plan instanceof WholeStageCodegenExec || plan instanceof InputAdapter) {
+      return descend(plan.children().head(), columns);
+    }
+    if (plan instanceof TableCacheQueryStageExec stage) {
+      return descend(stage.plan(), columns);
+    }
+    if (plan instanceof ProjectExec project) {
+      return beforeRenaming(project, columns).flatMap(picked -> descend(project.child(), picked));
+    }
+    boolean readable =
+        plan instanceof ColumnarToRowExec
+            || (plan instanceof InMemoryTableScanExec cache
+                && cache.relation().cacheBuilder().serializer().getClass()
+                    == DefaultCachedBatchSerializer.class);
+    return readable ? Optional.of(new Source(plan, columns)) : Optional.empty();
+  }
+
+  /** Returns nothing if the projection computes any of its columns. */
+  private static Optional<List<ExprId>> beforeRenaming(ProjectExec project, List<ExprId> columns) {
+    Map<ExprId, ExprId> origins = new HashMap<>();
+    for (NamedExpression each : Seqs.toJava(project.projectList())) {
+      if (!((each instanceof Alias alias ? alias.child() : each) instanceof Attribute origin)) {
+        return Optional.empty();
+      }
+      origins.put(each.exprId(), origin.exprId());
+    }
+    return Optional.of(columns.stream().map(id -> requireNonNull(origins.get(id))).toList());
+  }
+
+  private static RDD<Chunk> columnar(SparkPlan scan, Source source, StructType schema) {
+    int[] places = source.placesIn(Seqs.toJava(scan.output()));
+    return scan.executeColumnar()
+        .toJavaRDD()
+        .<Chunk>map(
+            batch ->
+                new ColumnarChunk(
+                    schema,
+                    IntStream.of(places).mapToObj(batch::column).toArray(ColumnVector[]::new),
+                    batch.numRows()))
+        .rdd();
+  }
+
+  private static RDD<Chunk> cached(InMemoryTableScanExec scan, Source source, StructType schema) {
+    int[] places = source.placesIn(Seqs.toJava(scan.relation().output()));
+    SQLMetric rows = scan.longMetric("numOutputRows");
+    return scan.baseCacheRDD()
+        .toJavaRDD()
+        .<Chunk>map(
+            batch -> {
+              rows.add((long) batch.numRows());
+              byte[][] buffers = ((DefaultCachedBatch) batch).buffers();
+              return new CachedChunk(
+                  schema,
+                  IntStream.of(places).mapToObj(i -> buffers[i]).toArray(byte[][]::new),
+                  batch.numRows());
+            })
+        .rdd();
+  }
+}
