@@ -1,17 +1,20 @@
 package io.sparkcollectives.columns;
 
+import io.sparkcollectives.columns.NumericColumn.Shape;
 import java.nio.ByteBuffer;
-import java.util.Arrays;
+import java.nio.ByteOrder;
 import java.util.Iterator;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.SpecificInternalRow;
 import org.apache.spark.sql.execution.columnar.ColumnAccessor;
+import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * A batch of Spark's cache. Spark's scan would copy each array into a row; these rows point at it
- * where it lies.
+ * A batch of Spark's cache, read where it lies. Spark's own decoders do that: for numbers in bulk,
+ * and for arrays by pointing at them.
  */
 public final class CachedChunk extends HeldChunk {
   private final StructType schema;
@@ -27,16 +30,22 @@ public final class CachedChunk extends HeldChunk {
 
   @Override
   public Iterator<InternalRow> rows() {
-    ColumnAccessor[] columns = new ColumnAccessor[buffers.length];
-    Arrays.setAll(
-        columns,
-        i -> ColumnAccessor.apply(schema.apply(i).dataType(), ByteBuffer.wrap(buffers[i])));
+    return rowsWith(IntStream.range(0, buffers.length).toArray());
+  }
+
+  /** Returns rows in which only these columns are set. */
+  private Iterator<InternalRow> rowsWith(int... ordinals) {
+    ColumnAccessor[] columns =
+        IntStream.of(ordinals)
+            .mapToObj(
+                i -> ColumnAccessor.apply(schema.apply(i).dataType(), ByteBuffer.wrap(buffers[i])))
+            .toArray(ColumnAccessor[]::new);
     InternalRow row = new SpecificInternalRow(schema);
     return RowStreams.numbered(
         rowCount,
         unused -> {
           for (int i = 0; i < columns.length; i++) {
-            columns[i].extractTo(row, i);
+            columns[i].extractTo(row, ordinals[i]);
           }
           return row;
         });
@@ -53,12 +62,28 @@ public final class CachedChunk extends HeldChunk {
   }
 
   @Override
-  void describeTo(ColumnProfile[] profiles) {
-    rows().forEachRemaining(row -> ColumnProfile.addToAll(profiles, row));
+  void describeTo(ColumnProfile profile) {
+    NumericColumn column = profile.column();
+    if (column.shape() != Shape.SCALAR || countsNulls(buffers[column.ordinal()])) {
+      rowsWith(column.ordinal()).forEachRemaining(profile::add);
+    }
+  }
+
+  /** A buffer begins with its number of nulls. Were that to change, {@link #addTo} would throw. */
+  private static boolean countsNulls(byte[] buffer) {
+    return ByteBuffer.wrap(buffer).order(ByteOrder.nativeOrder()).getInt() != 0;
   }
 
   @Override
-  void addTo(ColumnUpload[] uploads) {
-    ColumnUpload.addToAll(uploads, rows());
+  void addTo(ColumnUpload upload) {
+    NumericColumn column = upload.column();
+    if (column.shape() != Shape.SCALAR || rowCount == 0) {
+      rowsWith(column.ordinal()).forEachRemaining(upload::add);
+      return;
+    }
+    try (OnHeapColumnVector numbers = new OnHeapColumnVector(rowCount, column.type())) {
+      ColumnAccessor.decompress(buffers[column.ordinal()], numbers, column.type(), rowCount);
+      upload.add(DenseColumn.copyOf(column, numbers, rowCount).orElseThrow().values());
+    }
   }
 }

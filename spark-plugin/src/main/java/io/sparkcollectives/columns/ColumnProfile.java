@@ -25,12 +25,6 @@ final class ColumnProfile {
     return lengths;
   }
 
-  static void addToAll(ColumnProfile[] profiles, InternalRow row) {
-    for (ColumnProfile profile : profiles) {
-      profile.add(row);
-    }
-  }
-
   /** Notes rows that have so many numbers each, and no null. */
   void addDense(int width) {
     if (column.shape() != Shape.SCALAR) {
@@ -38,7 +32,7 @@ final class ColumnProfile {
     }
   }
 
-  private void add(InternalRow row) {
+  void add(InternalRow row) {
     if (row.isNullAt(column.ordinal())) {
       hasNulls = true;
     } else if (column.shape() != Shape.SCALAR) {

@@ -12,6 +12,7 @@ import java.util.Objects;
 import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
 
@@ -60,9 +61,14 @@ final class ColumnUpload {
       }
       for (HeldChunk chunk : rows.held()) {
         checkAlive.run();
-        chunk.addTo(uploads);
+        Stream.of(uploads).forEach(chunk::addTo);
       }
-      addToAll(uploads, rows.pagedRows(checkAlive));
+      for (Iterator<UnsafeRow> paged = rows.pagedRows(checkAlive); paged.hasNext(); ) {
+        UnsafeRow row = paged.next();
+        for (ColumnUpload upload : uploads) {
+          upload.add(row);
+        }
+      }
       Stream.of(uploads).forEach(ColumnUpload::flush);
       return targets;
     } catch (RuntimeException | Error e) {
@@ -84,21 +90,16 @@ final class ColumnUpload {
     };
   }
 
-  int ordinal() {
-    return column.ordinal();
+  NumericColumn column() {
+    return column;
   }
 
-  /** Takes rows whose arrays are unsafe ones. */
-  static void addToAll(ColumnUpload[] uploads, Iterator<? extends InternalRow> rows) {
-    while (rows.hasNext()) {
-      InternalRow row = rows.next();
-      for (ColumnUpload upload : uploads) {
-        upload.add(row);
-      }
-    }
+  void add(PrimitiveArray values) {
+    addElements(values.base(), values.offset(), values.count());
   }
 
-  private void add(InternalRow row) {
+  /** Adds a row whose arrays are unsafe ones. */
+  void add(InternalRow row) {
     if (column.shape() == Shape.SCALAR) {
       addNumber(column.kind(), row, column.ordinal());
       return;
@@ -108,7 +109,7 @@ final class ColumnUpload {
   }
 
   /** Adds numbers of the column's kind, which lie end to end. */
-  void addElements(@Nullable Object base, long offset, int elements) {
+  private void addElements(@Nullable Object base, long offset, int elements) {
     if (column.kind() == Kind.SHORT) {
       for (long i = 0; i < elements; i++) {
         Platform.putInt(null, claim(1), Platform.getShort(base, offset + i * Short.BYTES));

@@ -78,18 +78,13 @@ public final class ColumnarChunk implements Chunk {
     }
 
     @Override
-    void describeTo(ColumnProfile[] profiles) {
-      for (ColumnProfile profile : profiles) {
-        profile.addDense(columns.get(profile.column().ordinal()).width());
-      }
+    void describeTo(ColumnProfile profile) {
+      profile.addDense(columns.get(profile.column().ordinal()).width());
     }
 
     @Override
-    void addTo(ColumnUpload[] uploads) {
-      for (ColumnUpload upload : uploads) {
-        PrimitiveArray values = columns.get(upload.ordinal()).values();
-        upload.addElements(values.base(), values.offset(), values.count());
-      }
+    void addTo(ColumnUpload upload) {
+      upload.add(columns.get(upload.column().ordinal()).values());
     }
   }
 }

@@ -8,11 +8,11 @@ public abstract class HeldChunk implements Chunk {
 
   abstract long heapBytes();
 
-  /** Shows the rows to the profiles of their columns. */
-  abstract void describeTo(ColumnProfile[] profiles);
+  /** Shows the rows to the profile of one of their columns. */
+  abstract void describeTo(ColumnProfile profile);
 
-  /** Adds the rows to the uploads of their columns, which must be dense. */
-  abstract void addTo(ColumnUpload[] uploads);
+  /** Adds the rows to the upload of one of their columns, which must be dense. */
+  abstract void addTo(ColumnUpload upload);
 
   @Override
   public final Optional<HeldChunk> hold() {

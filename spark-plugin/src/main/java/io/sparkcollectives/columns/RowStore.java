@@ -69,7 +69,9 @@ public final class RowStore implements AutoCloseable {
       for (Iterator<UnsafeRow> unsafe = RowStreams.unsafe(notHeld, schema); unsafe.hasNext(); ) {
         home.checkAlive().run();
         UnsafeRow row = unsafe.next();
-        ColumnProfile.addToAll(columns, row);
+        for (ColumnProfile column : columns) {
+          column.add(row);
+        }
         spool.add(row);
       }
       spool.flush();
@@ -84,7 +86,7 @@ public final class RowStore implements AutoCloseable {
   private Iterator<? extends InternalRow> holdOrOpen(Chunk chunk, ColumnProfile[] columns) {
     home.checkAlive().run();
     Optional<HeldChunk> held = spool.hold(chunk);
-    held.ifPresent(whole -> whole.describeTo(columns));
+    held.ifPresent(whole -> Stream.of(columns).forEach(whole::describeTo));
     return held.isPresent() ? Collections.emptyIterator() : chunk.rows();
   }
 

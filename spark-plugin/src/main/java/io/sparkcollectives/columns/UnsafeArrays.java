@@ -1,5 +1,6 @@
 package io.sparkcollectives.columns;
 
+import java.util.Objects;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.util.ArrayData;
@@ -13,6 +14,17 @@ public final class UnsafeArrays {
   static long valuesOffset(UnsafeArrayData array) {
     return array.getBaseOffset()
         + UnsafeArrayData.calculateHeaderPortionInBytes(array.numElements());
+  }
+
+  /** Adds doubles, none of them null, to as many sums. Each sum is kept as its bits. */
+  public static void addDoubles(UnsafeArrayData terms, long[] sums) {
+    Objects.checkFromIndexSize(0, sums.length, terms.numElements());
+    Object base = terms.getBaseObject();
+    long first = valuesOffset(terms);
+    for (int i = 0; i < sums.length; i++) {
+      double term = Platform.getDouble(base, first + (long) i * Double.BYTES);
+      sums[i] = Double.doubleToRawLongBits(Double.longBitsToDouble(sums[i]) + term);
+    }
   }
 
   public static boolean hasNulls(ArrayData array) {

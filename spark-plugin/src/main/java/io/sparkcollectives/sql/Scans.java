@@ -40,6 +40,12 @@ final class Scans {
 
   /** Some columns of a node: the cache's scan, or the one that makes rows of a columnar scan. */
   private record Source(SparkPlan node, List<ExprId> columns) {
+    RDD<Chunk> read(StructType schema) {
+      return node instanceof InMemoryTableScanExec cache
+          ? cached(cache, this, schema)
+          : columnar(node.children().head(), this, schema);
+    }
+
     int[] placesIn(List<Attribute> all) {
       List<ExprId> ids = all.stream().map(Attribute::exprId).toList();
       return columns.stream().mapToInt(ids::indexOf).toArray();
@@ -48,26 +54,18 @@ final class Scans {
 
   /** Returns a plan's output as chunks, if that is quicker than as rows. */
   static Optional<RDD<Chunk>> chunks(SparkPlan plan) {
-    return sourceOf(plan)
-        .map(
-            source -> {
-              if (source.node instanceof InMemoryTableScanExec cache) {
-                return cache.supportsColumnar()
-                    ? columnar(cache, source, plan.schema())
-                    : cached(cache, source, plan.schema());
-              }
-              return columnar(((ColumnarToRowExec) source.node).child(), source, plan.schema());
-            });
+    return sourceOf(plan).map(source -> source.read(plan.schema()));
   }
 
   /** Returns a plan's rows, of which each may overwrite the one before and need not be unsafe. */
   static RDD<InternalRow> rows(SparkPlan plan) {
-    Source source = sourceOf(plan).orElse(null);
-    if (source == null || !(source.node instanceof InMemoryTableScanExec cache)) {
-      return plan.execute();
-    }
-    return Rows.mapPartitions(
-        cached(cache, source, plan.schema()), chunks -> RowStreams.flatMap(chunks, Chunk::rows));
+    return sourceOf(plan)
+        .filter(source -> source.node instanceof InMemoryTableScanExec)
+        .map(
+            cache ->
+                Rows.<Chunk, InternalRow>mapPartitions(
+                    cache.read(plan.schema()), chunks -> RowStreams.flatMap(chunks, Chunk::rows)))
+        .orElseGet(plan::execute);
   }
 
   private static Optional<Source> sourceOf(SparkPlan plan) {

@@ -2,11 +2,14 @@ package io.sparkcollectives.examples.peers;
 
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
+import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.RankFunction;
 import io.sparkcollectives.api.ReduceOp;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.function.Supplier;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.broadcast.Broadcast;
@@ -15,8 +18,8 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
 
 /**
- * One round of training, from weights in a Java array to the summed gradient in another: inside a
- * stage, or with a broadcast and {@code treeAggregate}. Making the gradient costs both one copy.
+ * One round of training, from weights to the summed gradient: inside a stage, or with a broadcast
+ * and {@code treeAggregate}. Making the gradient costs both one copy.
  */
 final class RoundBenchmark implements Benchmark {
   private static final StructType SECONDS = StructType.fromDDL("seconds double");
@@ -30,21 +33,25 @@ final class RoundBenchmark implements Benchmark {
     for (int mebibytes : List.of(1, 4, 16, 64)) {
       int count = (mebibytes << 20) / Double.BYTES;
       double[] weights = weights(count);
-      RankFunction rounds = rounds(count, Math.max(5, 128 / mebibytes));
-      table.add(
-          mebibytes + " MiB",
+      int rounds = Math.max(5, 128 / mebibytes);
+      List<Timing> timings =
           race.warmAndRun(
-              new Race.Contender(
-                  Timing.OURS,
-                  () ->
-                      group.mapRanks(SECONDS, rounds).collectAsList().stream()
-                          .mapToDouble(row -> row.getDouble(0))
-                          .max()
-                          .orElseThrow()),
-              Race.Contender.timing(
-                  "treeAggregate", () -> throughDriver(context, parts, weights))));
+              inStage(Timing.OURS, group, rounds(count, rounds, false)),
+              Race.Contender.timing("treeAggregate", () -> throughDriver(context, parts, weights)),
+              inStage("ours, in Java arrays", group, rounds(count, rounds, true)));
+      table.add(mebibytes + " MiB", timings);
     }
     parts.unpersist();
+  }
+
+  private static Race.Contender inStage(String name, RankedDataset group, RankFunction rounds) {
+    return new Race.Contender(
+        name,
+        () ->
+            group.mapRanks(SECONDS, rounds).collectAsList().stream()
+                .mapToDouble(row -> row.getDouble(0))
+                .max()
+                .orElseThrow());
   }
 
   private static double[] weights(int count) {
@@ -53,23 +60,27 @@ final class RoundBenchmark implements Benchmark {
     return weights;
   }
 
-  private static RankFunction rounds(int count, int rounds) {
+  private static RankFunction rounds(int count, int rounds, boolean inArrays) {
     return (comm, shard) -> {
-      double[] weights = weights(count);
-      double[] gradient = new double[count];
+      Supplier<Buffer> vector =
+          () ->
+              inArrays ? Buffer.wrap(new double[count]) : comm.allocate(ElementType.FLOAT64, count);
+      Buffer weights = vector.get();
+      Buffer gradient = vector.get();
+      weights.copyFrom(weights(count));
       long began = 0;
       // The first round connects, and allocates.
       for (int round = 0; round <= rounds; round++) {
         began = round == 1 ? System.nanoTime() : began;
         comm.withRecovery(
             () -> {
-              System.arraycopy(weights, 0, gradient, 0, count);
+              gradient.copyFrom(weights);
               comm.allReduce(gradient, ReduceOp.SUM);
               return gradient;
             });
       }
       double seconds = (System.nanoTime() - began) / 1e9 / rounds;
-      Benchmark.check(Timing.OURS, gradient[count - 1], comm.size());
+      Benchmark.check(Timing.OURS, gradient.slice(count - 1, 1).toDoubleArray()[0], comm.size());
       return List.of(RowFactory.create(seconds)).iterator();
     };
   }

@@ -9,7 +9,6 @@ import java.io.Serializable;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.math.RoundingMode;
-import java.util.Arrays;
 import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.function.IntToDoubleFunction;
@@ -123,9 +122,11 @@ record Aggregate(Reduction reduction, NumericColumn column, boolean ansi) implem
     }
     ArrayData array;
     if (elementType() instanceof DoubleType && totals.nulls == null && totals.rows >= fewest) {
-      double[] values = new double[totals.width];
-      Arrays.setAll(values, doubles(totals));
-      array = UnsafeArrayData.fromPrimitiveArray(values);
+      IntToDoubleFunction values = doubles(totals);
+      array = UnsafeArrayData.createFreshArray(totals.width, Double.BYTES);
+      for (int i = 0; i < totals.width; i++) {
+        array.setDouble(i, values.applyAsDouble(i));
+      }
     } else {
       array = new GenericArrayData(IntStream.range(0, totals.width).mapToObj(element).toArray());
     }
