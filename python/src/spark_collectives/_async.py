@@ -69,7 +69,7 @@ class AsyncCommunicator:
 
     def _array_like(self, array: Array | None) -> Callable[[tuple[int, ...]], Array]:
         client = self._client
-        maker = client.own_maker if array is None else describe(array, client.device).maker
+        maker = client.lender.own_maker if array is None else describe(array, client.device).maker
         return lambda description: client.fetch(description, maker)
 
     def _parts_like(self, array: Array) -> Callable[[tuple[int, ...]], Parts]:

@@ -1,4 +1,4 @@
-"""One rank's calls, from the borrowing of their arrays to the delivery of their results."""
+"""One rank's calls, in order, from their start to the delivery of their results."""
 
 import operator
 import threading
@@ -6,17 +6,12 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-from spark_collectives._arrays import describe
 from spark_collectives._errors import CollectiveException, PythonRankException, describe_error
-from spark_collectives._gpu_arrays import GpuOperand, make_device_array
-from spark_collectives._gpu_memory import GpuMemory
-from spark_collectives._host_arrays import HostOperand, make_numpy
-from spark_collectives._host_memory import HostMemory
-from spark_collectives._loan import Loan, Use
-from spark_collectives._operand import Array, Footprint, Maker, Operand
+from spark_collectives._lender import Lender
+from spark_collectives._loan import Use
+from spark_collectives._operand import Array, Maker
 from spark_collectives._protocol import NONE, ElementType, Request, Status
 from spark_collectives._wire import Reply, Wire
 from spark_collectives._work import Work
@@ -65,26 +60,12 @@ class Client:
         self.device = device
         self.attempt = attempt
         self.guard = _Guard()
-        self.host = HostMemory(wire)
         self._wire = wire
         self._group: Group | None = None
         self._pending: deque[Work[Any]] = deque()
         # After a failure, the transport may touch a call's memory until it has been aborted.
         self._stranded: list[Work[Any]] = []
-
-    @cached_property
-    def _gpu(self) -> GpuMemory:
-        if self.device < 0:
-            raise ValueError(
-                "This array is on a GPU, but the group has the cpu backend. Give the executors "
-                "GPUs, or set spark.collectives.backend=nccl in local mode, or pass a host array."
-            )
-        return GpuMemory(self._wire, self.device)
-
-    @property
-    def own_maker(self) -> Maker:
-        """Makes arrays on the rank's device."""
-        return make_numpy if self.device < 0 else partial(make_device_array, self.device)
+        self.lender = Lender(wire, device)
 
     def finish(self) -> None:
         """End the function, and free its shared memory now: Spark may keep the worker idle."""
@@ -92,9 +73,7 @@ class Client:
             self.check_no_group("return")
             self.wait_for_all()
             self._wire.ask(Request.RETURN)
-            self.host.pool.clear()
-            if "_gpu" in vars(self):
-                self._gpu.pool.clear()
+            self.lender.free_spare_memory()
 
     def ask(self, *words: int, data: bytes = b"") -> Reply:
         with self.guard:
@@ -169,8 +148,11 @@ class Client:
         try:
             for argument in arguments:
                 if isinstance(argument, Use):
-                    work._loans.append(self._borrow_in_turn(argument, work._loans))
-                    words += work._loans[-1].words
+                    loan = self.lender.borrow_in_turn(
+                        argument, work._loans, self._pending, self._finish_through
+                    )
+                    work._loans.append(loan)
+                    words += loan.words
                 else:
                     words.append(operator.index(argument))
         except BaseException:
@@ -179,38 +161,6 @@ class Client:
             raise
         return words
 
-    def _borrow_in_turn(self, use: Use, together: list[Loan]) -> Loan:
-        """Borrow an array so that its call sees the results of earlier calls, as in the JVM."""
-        operand = describe(use.array, self.device)
-        if use.written:
-            operand.check_writable()
-        if not together and not self._pending:
-            return self._borrow(operand, use.read, use.written)
-        footprint = Footprint(operand)
-        if any(loan.conflicts_with(footprint, use.written) for loan in together):
-            raise ValueError(
-                "Calls that run together cannot share an array that one of them writes. "
-                "Use two arrays."
-            )
-        earlier = [
-            (work, loan)
-            for work in self._pending
-            for loan in work._loans
-            if (loan.written or not loan.staged) and loan.conflicts_with(footprint, use.written)
-        ]
-        loan = self._borrow(operand, use.read, use.written)
-        # The JVM keeps the order only among calls that use the array itself.
-        if earlier and (loan.staged or any(other.staged for _, other in earlier)):
-            loan.release()
-            self._finish_through(earlier[-1][0])
-            return self._borrow(operand, use.read, use.written)
-        return loan
-
-    def _borrow(self, operand: Operand, read: bool, written: bool) -> Loan:
-        if isinstance(operand, HostOperand):
-            return self.host.borrow(operand, read, written)
-        return self._gpu.borrow(cast("GpuOperand", operand), read, written)
-
     def fetch(self, description: Sequence[int], maker: Maker) -> Array:
         """Return a new array with a value that the JVM holds, which then lets go of it."""
         handle, kind, count = description[:3]
@@ -218,7 +168,7 @@ class Client:
             work = Work(self, _no_value)
             try:
                 array, operand = maker(ElementType(kind), count)
-                work._loans.append(self._borrow(operand, read=False, written=True))
+                work._loans.append(self.lender.borrow(operand, read=False, written=True))
             except Exception:
                 self._wire.ask(Request.DROP, handle)
                 raise

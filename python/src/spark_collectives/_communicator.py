@@ -70,7 +70,7 @@ class Communicator:
             raise ValueError(f"shape must not be negative, but is {shape}.")
         if self.device < 0:
             with self._client.guard:
-                return self._client.host.allocate(kind, math.prod(sizes)).reshape(sizes)
+                return self._client.lender.host.allocate(kind, math.prod(sizes)).reshape(sizes)
         gpu = Gpu.of(self.device)
         array = DeviceArray(gpu, kind, sizes)
         if array.size:

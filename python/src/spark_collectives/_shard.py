@@ -56,7 +56,7 @@ class Shard:
 
     def column(self, name: str) -> Array:
         """Return :meth:`to_numpy`'s array on the rank's device: a :class:`DeviceArray` on NCCL."""
-        return self._column(name, self._client.own_maker)
+        return self._column(name, self._client.lender.own_maker)
 
     def _column(self, name: str, maker: Maker) -> Array:
         *value, width = self._client.ask(Request.COLUMN, self._handle, data=name.encode()).words

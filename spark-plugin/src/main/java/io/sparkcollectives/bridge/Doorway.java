@@ -2,6 +2,7 @@ package io.sparkcollectives.bridge;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.sparkcollectives.rank.RankContext;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
@@ -15,11 +16,13 @@ import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.security.MessageDigest;
 import java.security.SecureRandom;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.BooleanSupplier;
 
 /**
  * Where a rank waits for its Python worker. The socket is in a directory that only this user can
@@ -67,8 +70,23 @@ final class Doorway implements AutoCloseable {
     return HexFormat.of().formatHex(secret) + " " + path;
   }
 
-  /** Returns the worker's connection, unless it has not come within a short while. */
-  Optional<SocketChannel> poll() throws IOException {
+  /**
+   * Returns the worker's connection, unless it is late or {@code isGone} says that it never comes.
+   */
+  Optional<SocketChannel> await(RankContext rank, Duration patience, BooleanSupplier isGone)
+      throws IOException {
+    long began = System.nanoTime();
+    Optional<SocketChannel> worker = Optional.empty();
+    while (worker.isEmpty()
+        && !isGone.getAsBoolean()
+        && System.nanoTime() - began < patience.toNanos()) {
+      rank.checkAlive();
+      worker = poll();
+    }
+    return worker;
+  }
+
+  private Optional<SocketChannel> poll() throws IOException {
     selector.select(TICK_MILLIS);
     List<SelectionKey> ready = List.copyOf(selector.selectedKeys());
     selector.selectedKeys().clear();

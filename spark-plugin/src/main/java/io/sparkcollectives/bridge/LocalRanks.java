@@ -16,7 +16,6 @@ import java.io.PrintStream;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.List;
-import java.util.Optional;
 import java.util.function.Consumer;
 
 /**
@@ -67,14 +66,9 @@ public final class LocalRanks {
   private static SocketChannel admit(RankContext rank, PrintStream lines) throws IOException {
     try (Doorway doorway = new Doorway()) {
       lines.println("rank " + doorway.invitation());
-      for (long began = System.nanoTime(); System.nanoTime() - began < PATIENCE.toNanos(); ) {
-        rank.checkAlive();
-        Optional<SocketChannel> channel = doorway.poll();
-        if (channel.isPresent()) {
-          return channel.get();
-        }
-      }
-      throw new RankLostException("Its Python thread did not connect.", null);
+      return doorway
+          .await(rank, PATIENCE, () -> false)
+          .orElseThrow(() -> new RankLostException("Its Python thread did not connect.", null));
     }
   }
 }

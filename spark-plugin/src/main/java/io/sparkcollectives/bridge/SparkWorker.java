@@ -76,19 +76,15 @@ final class SparkWorker {
 
   /** Waits for the worker to connect. Meanwhile the rank is not late. */
   SocketChannel admit(Doorway doorway, RankContext rank) {
-    long began = System.nanoTime();
     return rank.load(
         () -> {
-          while (!end.isDone() && System.nanoTime() - began < PATIENCE.toNanos()) {
-            rank.checkAlive();
-            try {
-              Optional<SocketChannel> channel = doorway.poll();
-              if (channel.isPresent()) {
-                return channel.get();
-              }
-            } catch (IOException e) {
-              throw new UncheckedIOException(e);
+          try {
+            Optional<SocketChannel> channel = doorway.await(rank, PATIENCE, end::isDone);
+            if (channel.isPresent()) {
+              return channel.get();
             }
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
           }
           awaitEnd(rank, Duration.ZERO, "start");
           throw new IllegalStateException("The Python worker ended without connecting.");

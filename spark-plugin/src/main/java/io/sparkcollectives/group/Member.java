@@ -40,6 +40,7 @@ final class Member {
   private boolean inStep;
   private boolean stranded;
   private boolean committed;
+  private boolean surfaced;
 
   /** The epoch in which the transport was opened. Once that has passed, it needs rebuilding. */
   private int transportEpoch;
@@ -331,6 +332,18 @@ final class Member {
     return ownError;
   }
 
+  /**
+   * Returns {@link #error} for the rank's thread to throw. From then on the abort waits for no
+   * further call, since the cleanup that follows may wait for a stuck kernel.
+   */
+  synchronized @Nullable Throwable surfaceError() {
+    if (hasFailed() && !surfaced) {
+      surfaced = true;
+      refresh();
+    }
+    return error();
+  }
+
   /** Returns why the current step must run again, if it must. */
   synchronized @Nullable Verdict setback() {
     return inStep && transportEpoch != epoch() ? directive.recovery() : null;
@@ -375,6 +388,7 @@ final class Member {
   private boolean isWatched() {
     Transfer asked = polled;
     return awaited
+        || surfaced
         || charter.limits().asyncErrorHandling()
         || (asked != null && !asked.hasSucceeded());
   }

@@ -274,7 +274,7 @@ public final class Participant {
   }
 
   private void checkNotFailed() {
-    Throwable error = member.error();
+    Throwable error = member.surfaceError();
     if (error != null) {
       throw unchecked(error);
     }

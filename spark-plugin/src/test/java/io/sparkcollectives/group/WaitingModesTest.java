@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.LocalGroup;
 import io.sparkcollectives.api.CollectiveTimeoutException;
 import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.PeerFailedException;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.api.Work;
@@ -14,6 +15,7 @@ import io.sparkcollectives.testing.Marks;
 import io.sparkcollectives.testing.Sabotage;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.CyclicBarrier;
@@ -89,6 +91,34 @@ class WaitingModesTest {
                 return super.poll(maxWaitNanos);
               }
             });
+  }
+
+  /** Cleanup such as cublasDestroy waits for every kernel, and so for the abort. */
+  @Test
+  void aFailureThatHasBeenThrownAbortsWhileTheRankCleansUp() {
+    CyclicBarrier together = new CyclicBarrier(2);
+    CompletableFuture<Boolean> abortedInCleanup = new CompletableFuture<>();
+    assertThatThrownBy(
+            () ->
+                LocalGroup.run(
+                    2,
+                    Map.of("spark.collectives.asyncErrorHandling", "false"),
+                    comm -> {
+                      comm.withRecovery(() -> 0);
+                      together.await();
+                      if (comm.rank() == 1) {
+                        throw new IllegalStateException("the first cause");
+                      }
+                      Member member =
+                          (Member) Sabotage.reach(comm, "rank", "participant", "member");
+                      Marks.awaitTrue("the verdict", member::isDecided);
+                      assertThat(member.isTransportGone()).isFalse();
+                      assertThatThrownBy(comm::barrier).isInstanceOf(PeerFailedException.class);
+                      Marks.awaitTrue("the abort", member::isTransportGone);
+                      return abortedInCleanup.complete(true);
+                    }))
+        .hasMessageContaining("the first cause");
+    assertThat(abortedInCleanup).isCompleted();
   }
 
   @Test

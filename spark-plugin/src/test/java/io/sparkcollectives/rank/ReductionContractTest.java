@@ -20,6 +20,7 @@ import io.sparkcollectives.testing.TestCluster;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vector;
@@ -185,6 +186,12 @@ class ReductionContractTest {
             .first();
 
     assertThat(wrong).isEqualTo(RowFactory.create(40_001, 0, 0, 0));
+    // A sum by itself takes a shorter way.
+    assertThat(
+            reduce(rows, 2, sum("x")).<Number>getList(0).stream()
+                .mapToLong(Number::longValue)
+                .toArray())
+        .isEqualTo(LongStream.rangeClosed(0, 40_000).map(i -> 4 * i + 6).toArray());
   }
 
   /** As dense rows these would be 80 GB. */

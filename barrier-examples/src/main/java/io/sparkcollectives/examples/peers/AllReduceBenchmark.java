@@ -38,9 +38,7 @@ final class AllReduceBenchmark implements Benchmark, Serializable {
   AllReduceBenchmark(Options options) {
     python = options.text("--torch").orElse(null);
     directory = options.text("--shared-dir").orElse(System.getProperty("java.io.tmpdir"));
-    int least = options.integer("--min-bytes", 0).orElse(0);
-    int most = options.integer("--max-bytes", 8).orElse(Integer.MAX_VALUE);
-    sizes = BYTES.stream().filter(bytes -> least <= bytes && bytes <= most).toList();
+    sizes = Benchmark.chosenSizes(options, BYTES);
   }
 
   @Override

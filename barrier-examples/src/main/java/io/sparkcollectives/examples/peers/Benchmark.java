@@ -1,11 +1,20 @@
 package io.sparkcollectives.examples.peers;
 
+import io.sparkcollectives.examples.cli.Options;
 import java.io.IOException;
+import java.util.List;
 import org.apache.spark.sql.SparkSession;
 
 /** One comparison. Its constructor reads its options, before Spark has started. */
 interface Benchmark {
   void run(SparkSession spark, int ranks, Race race) throws IOException;
+
+  /** Returns the sizes, in bytes, that the options leave. */
+  static List<Integer> chosenSizes(Options options, List<Integer> all) {
+    int least = options.integer("--min-bytes", 0).orElse(0);
+    int most = options.integer("--max-bytes", 8).orElse(Integer.MAX_VALUE);
+    return all.stream().filter(bytes -> least <= bytes && bytes <= most).toList();
+  }
 
   /** Throws unless a contender has done the work that it is timed for. */
   static void check(String name, double actual, double expected) {

@@ -19,7 +19,7 @@ public final class Peers {
   private static final Map<String, Function<Options, Benchmark>> BENCHMARKS =
       Map.of(
           "allreduce", AllReduceBenchmark::new,
-          "round", options -> new RoundBenchmark(),
+          "round", RoundBenchmark::new,
           "job", JobBenchmark::new,
           "empty", options -> new EmptyJobBenchmark(),
           "load", LoadBenchmark::new,

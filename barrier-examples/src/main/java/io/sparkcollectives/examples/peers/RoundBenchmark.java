@@ -6,6 +6,7 @@ import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.RankFunction;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.examples.cli.Options;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
@@ -24,14 +25,21 @@ import org.apache.spark.sql.types.StructType;
 final class RoundBenchmark implements Benchmark {
   private static final StructType SECONDS = StructType.fromDDL("seconds double");
 
+  private final List<Integer> sizes;
+
+  RoundBenchmark(Options options) {
+    sizes = Benchmark.chosenSizes(options, List.of(1 << 20, 4 << 20, 16 << 20, 64 << 20));
+  }
+
   @Override
   public void run(SparkSession spark, int ranks, Race race) {
     JavaSparkContext context = JavaSparkContext.fromSparkContext(spark.sparkContext());
     JavaRDD<Integer> parts = context.parallelize(Collections.nCopies(ranks, 0), ranks).cache();
     RankedDataset group = Collectives.on(spark.emptyDataFrame()).ranks(ranks);
     Table table = new Table("a round, ranks: " + ranks);
-    for (int mebibytes : List.of(1, 4, 16, 64)) {
-      int count = (mebibytes << 20) / Double.BYTES;
+    for (int bytes : sizes) {
+      int mebibytes = bytes >> 20;
+      int count = bytes / Double.BYTES;
       double[] weights = weights(count);
       int rounds = Math.max(5, 128 / mebibytes);
       List<Timing> timings =
