@@ -83,7 +83,8 @@ public final class CachedChunk extends HeldChunk {
     }
     try (OnHeapColumnVector numbers = new OnHeapColumnVector(rowCount, column.type())) {
       ColumnAccessor.decompress(buffers[column.ordinal()], numbers, column.type(), rowCount);
-      upload.add(DenseColumn.copyOf(column, numbers, rowCount).orElseThrow().values());
+      upload.add(
+          DenseColumn.copyOf(column, numbers, rowCount, Long.MAX_VALUE).orElseThrow().values());
     }
   }
 }

@@ -10,8 +10,11 @@ public interface Chunk {
   /** Returns the rows. Each may overwrite the one before. */
   Iterator<? extends InternalRow> rows();
 
-  /** Returns a form that stays valid, if there is one that costs less than copying each row. */
-  default Optional<HeldChunk> hold() {
+  /**
+   * Returns a form that stays valid, if there is one that costs less than copying each row. It
+   * copies at most {@code maxBytes}.
+   */
+  default Optional<HeldChunk> hold(long maxBytes) {
     return Optional.empty();
   }
 

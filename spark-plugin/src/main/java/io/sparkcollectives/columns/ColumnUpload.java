@@ -42,7 +42,11 @@ final class ColumnUpload {
 
   /** Returns columns of {@code count} elements each, from one pass. The caller closes them. */
   static List<NativeBuffer> run(
-      Arena arena, List<NumericColumn> columns, long count, RowSpool rows, Runnable checkAlive) {
+      Arena arena,
+      List<NumericColumn> columns,
+      long count,
+      Iterator<HeldChunk> chunks,
+      Iterator<UnsafeRow> laterRows) {
     List<NativeBuffer> targets = new ArrayList<>();
     List<NativeBuffer> pinned = new ArrayList<>();
     try {
@@ -59,12 +63,9 @@ final class ColumnUpload {
         }
         uploads[i] = new ColumnUpload(columns.get(i), target, window);
       }
-      for (HeldChunk chunk : rows.held()) {
-        checkAlive.run();
-        Stream.of(uploads).forEach(chunk::addTo);
-      }
-      for (Iterator<UnsafeRow> paged = rows.pagedRows(checkAlive); paged.hasNext(); ) {
-        UnsafeRow row = paged.next();
+      chunks.forEachRemaining(chunk -> Stream.of(uploads).forEach(chunk::addTo));
+      while (laterRows.hasNext()) {
+        UnsafeRow row = laterRows.next();
         for (ColumnUpload upload : uploads) {
           upload.add(row);
         }

@@ -29,16 +29,17 @@ public final class ColumnarChunk implements Chunk {
 
   /** Copies the columns out whole, if all are dense. */
   @Override
-  public Optional<HeldChunk> hold() {
+  public Optional<HeldChunk> hold(long maxBytes) {
     List<DenseColumn> columns = new ArrayList<>();
+    long room = maxBytes;
     for (int i = 0; i < vectors.length; i++) {
-      Optional<DenseColumn> dense =
-          NumericColumn.find(schema, i)
-              .flatMap(column -> DenseColumn.copyOf(column, vectors[column.ordinal()], rowCount));
+      NumericColumn column = NumericColumn.find(schema, i).orElseThrow();
+      Optional<DenseColumn> dense = DenseColumn.copyOf(column, vectors[i], rowCount, room);
       if (dense.isEmpty()) {
         return Optional.empty();
       }
       columns.add(dense.get());
+      room -= dense.get().values().bytes();
     }
     return Optional.of(new Dense(schema, columns, rowCount));
   }

@@ -8,23 +8,34 @@ import org.apache.spark.sql.vectorized.ColumnVector;
 
 /** Some rows of a column, with no null and {@code width} numbers each, end to end in one array. */
 record DenseColumn(NumericColumn column, PrimitiveArray values, int width) {
-  /** Copies a vector's first rows, unless there are none or they are not dense. */
-  static Optional<DenseColumn> copyOf(NumericColumn column, ColumnVector vector, int rows) {
-    if (rows == 0 || column.kind() == NumericColumn.Kind.DECIMAL || hasNulls(vector, 0, rows)) {
+  /** Copies a vector's first rows, unless there are none, or they are not dense or too large. */
+  static Optional<DenseColumn> copyOf(
+      NumericColumn column, ColumnVector vector, int rows, long maxBytes) {
+    if (rows == 0 || hasNulls(vector, 0, rows)) {
       return Optional.empty();
     }
-    return switch (column.shape()) {
-      case SCALAR ->
-          Optional.of(
-              new DenseColumn(column, PrimitiveArray.copyOf(column.kind(), vector, 0, rows), 1));
-      case ARRAY -> ofArrays(column, vector, rows);
-      case VECTOR ->
-          MlVectors.denseValues(vector, rows).flatMap(arrays -> ofArrays(column, arrays, rows));
-    };
+    Optional<Range> numbers =
+        switch (column.shape()) {
+          case SCALAR -> Optional.of(new Range(vector, 0, 1));
+          case ARRAY -> elementsOf(vector, rows);
+          case VECTOR ->
+              MlVectors.denseValues(vector, rows).flatMap(arrays -> elementsOf(arrays, rows));
+        };
+    return numbers
+        .filter(range -> (long) rows * range.width * column.kind().bytes() <= maxBytes)
+        .map(
+            range ->
+                new DenseColumn(
+                    column,
+                    PrimitiveArray.copyOf(
+                        column.kind(), range.vector, range.first, rows * range.width),
+                    range.width));
   }
 
-  private static Optional<DenseColumn> ofArrays(
-      NumericColumn column, ColumnVector vector, int rows) {
+  /** Where the numbers of all rows lie, end to end. */
+  private record Range(ColumnVector vector, int first, int width) {}
+
+  private static Optional<Range> elementsOf(ColumnVector vector, int rows) {
     // Only Spark's own vectors say where an array's elements lie.
     if (!(vector instanceof WritableColumnVector arrays)) {
       return Optional.empty();
@@ -40,11 +51,7 @@ record DenseColumn(NumericColumn column, PrimitiveArray values, int width) {
     ColumnVector elements = arrays.arrayData();
     return hasNulls(elements, first, rows * width)
         ? Optional.empty()
-        : Optional.of(
-            new DenseColumn(
-                column,
-                PrimitiveArray.copyOf(column.kind(), elements, first, rows * width),
-                width));
+        : Optional.of(new Range(elements, first, width));
   }
 
   /**

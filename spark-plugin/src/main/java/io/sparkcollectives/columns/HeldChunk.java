@@ -15,7 +15,7 @@ public abstract class HeldChunk implements Chunk {
   abstract void addTo(ColumnUpload upload);
 
   @Override
-  public final Optional<HeldChunk> hold() {
+  public final Optional<HeldChunk> hold(long maxBytes) {
     return Optional.of(this);
   }
 }

@@ -2,8 +2,9 @@ package io.sparkcollectives.columns;
 
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
+import java.util.ArrayList;
 import java.util.Iterator;
-import java.util.function.IntFunction;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.types.StructType;
@@ -17,22 +18,21 @@ public final class RowBytes implements RowFormat {
 
   @Override
   public Buffer pack(Communicator comm, String label, RowStore rows) {
-    RowSpool spool = rows.spool();
-    if (!spool.held().isEmpty()) {
-      try (RowStore paged = rows.part(rows.rows())) {
-        return pack(comm, label, paged);
-      }
+    List<Parcel.Outgoing> pieces = new ArrayList<>();
+    for (RowSpool spool : rows.spools()) {
+      IntStream.range(0, spool.pageCount()).forEach(page -> pieces.add(piece(rows, spool, page)));
     }
-    IntFunction<Parcel.Outgoing> piece =
-        page ->
-            new Parcel.Outgoing(
-                new byte[0],
-                spool.pageSize(page),
-                target -> {
-                  rows.home().checkAlive().run();
-                  target.copyFrom(spool.page(page).contents());
-                });
-    return Parcel.pack(comm, label, IntStream.range(0, spool.pageCount()).mapToObj(piece).toList());
+    return Parcel.pack(comm, label, pieces);
+  }
+
+  private static Parcel.Outgoing piece(RowStore rows, RowSpool spool, int page) {
+    return new Parcel.Outgoing(
+        new byte[0],
+        spool.pageSize(page),
+        target -> {
+          rows.home().checkAlive().run();
+          target.copyFrom(spool.page(page).contents());
+        });
   }
 
   @Override

@@ -10,26 +10,19 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Optional;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
-import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/**
- * Rows that are written once and read often: first any chunks that are held as they came, then
- * pages, on the heap while it has room and else in one file.
- */
+/** Rows that are written once and read often: on the heap while it has room, then in one file. */
 final class RowSpool implements AutoCloseable {
   /** A page on the heap, or else its place in the file. */
   private record Entry(@Nullable Page page, long offset, int size) {}
 
   private final SpillFiles files;
-  private final StructType schema;
-  private final List<HeldChunk> held = new ArrayList<>();
   private final List<Entry> entries = new ArrayList<>();
   private @Nullable Page filling;
   private @Nullable File file;
@@ -37,28 +30,9 @@ final class RowSpool implements AutoCloseable {
   private long rowCount;
   private volatile boolean closed;
 
-  RowSpool(SpillFiles files, StructType schema) {
+  RowSpool(SpillFiles files) {
     this.files = files;
-    this.schema = schema;
     files.opened(this);
-  }
-
-  /** Keeps a chunk whole, if it can be, the heap has room, and no page comes before it. */
-  Optional<HeldChunk> hold(Chunk chunk) {
-    Optional<HeldChunk> whole =
-        filling == null && entries.isEmpty() ? chunk.hold() : Optional.empty();
-    if (whole.isEmpty() || !files.reserveHeap(whole.get().heapBytes())) {
-      return Optional.empty();
-    }
-    held.add(whole.get());
-    heapBytes += whole.get().heapBytes();
-    rowCount += whole.get().rowCount();
-    return whole;
-  }
-
-  List<HeldChunk> held() {
-    checkOpen();
-    return held;
   }
 
   /** Copies a row in. */
@@ -118,6 +92,10 @@ final class RowSpool implements AutoCloseable {
     return entries.get(index).size();
   }
 
+  long bytes() {
+    return entries.stream().mapToLong(Entry::size).sum();
+  }
+
   Page page(int index) {
     checkOpen();
     Entry entry = entries.get(index);
@@ -136,41 +114,28 @@ final class RowSpool implements AutoCloseable {
     }
   }
 
-  /** Returns all rows, which stay valid. {@code eachPiece} runs before a chunk or page is read. */
-  Iterator<UnsafeRow> rows(Runnable eachPiece) {
-    int chunks = held().size();
-    Iterator<InternalRow> ofChunks =
-        RowStreams.flatMap(
-            RowStreams.numbered(chunks, index -> held().get(index)),
-            chunk -> {
-              eachPiece.run();
-              return chunk.rows();
-            });
-    Iterator<UnsafeRow> copies =
-        RowStreams.map(RowStreams.unsafe(ofChunks, schema), UnsafeRow::copy);
-    return RowStreams.map(
-        RowStreams.<Iterator<UnsafeRow>, UnsafeRow>flatMap(
-            List.of(copies, pagedRows(eachPiece)).iterator(), part -> part),
-        row -> {
-          checkOpen();
-          return row;
-        });
-  }
+  /** Returns the rows, which stay valid. {@code eachPage} runs before a page is read. */
+  Iterator<UnsafeRow> rows(int fields, Runnable eachPage) {
+    int pages = pageCount();
+    return new Iterator<>() {
+      private Iterator<UnsafeRow> current = Collections.emptyIterator();
+      private int nextPage;
 
-  /** Returns the rows that follow the held chunks. */
-  Iterator<UnsafeRow> pagedRows(Runnable eachPage) {
-    return RowStreams.flatMap(
-        RowStreams.numbered(pageCount(), this::page),
-        page -> {
+      @Override
+      public boolean hasNext() {
+        return current.hasNext() || nextPage < pages;
+      }
+
+      @Override
+      public UnsafeRow next() {
+        checkOpen();
+        if (!current.hasNext() && nextPage < pages) {
           eachPage.run();
-          return page.rows(schema.length());
-        });
-  }
-
-  /** Returns about the size of the rows. */
-  long bytes() {
-    return held().stream().mapToLong(HeldChunk::heapBytes).sum()
-        + entries.stream().mapToLong(Entry::size).sum();
+          current = page(nextPage++).rows(fields);
+        }
+        return current.next();
+      }
+    };
   }
 
   void checkOpen() {
@@ -187,7 +152,6 @@ final class RowSpool implements AutoCloseable {
       return;
     }
     closed = true;
-    held.clear();
     entries.clear();
     filling = null;
     files.releaseHeap(heapBytes);

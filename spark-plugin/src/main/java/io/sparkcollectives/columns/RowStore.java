@@ -32,14 +32,22 @@ public final class RowStore implements AutoCloseable {
 
   private final Home home;
   private final StructType schema;
+
+  /** The first rows, until someone wants them as rows. They are then a spool before the other. */
+  private final HeldChunks held;
+
   private final RowSpool spool;
+  private List<RowSpool> spools;
+  private long rowCount;
   private final Map<Integer, ColumnProfile> profiles = new LinkedHashMap<>();
   private final Map<Integer, NativeBuffer> onDevice = new HashMap<>();
 
   private RowStore(Home home, StructType schema, IntFunction<Lengths> lengths) {
     this.home = home;
     this.schema = schema;
-    this.spool = new RowSpool(home.files(), schema);
+    this.held = new HeldChunks(home.files());
+    this.spool = new RowSpool(home.files());
+    this.spools = List.of(spool);
     for (int i = 0; i < schema.length(); i++) {
       NumericColumn.find(schema, i)
           .ifPresent(
@@ -75,6 +83,7 @@ public final class RowStore implements AutoCloseable {
         spool.add(row);
       }
       spool.flush();
+      rowCount = spool.rowCount() + held.all().stream().mapToLong(HeldChunk::rowCount).sum();
       return this;
     } catch (Throwable e) {
       close();
@@ -82,12 +91,12 @@ public final class RowStore implements AutoCloseable {
     }
   }
 
-  /** Returns the rows of a chunk that the spool does not take whole. */
+  /** Returns the rows of a chunk that cannot be held. After the first such, none is. */
   private Iterator<? extends InternalRow> holdOrOpen(Chunk chunk, ColumnProfile[] columns) {
     home.checkAlive().run();
-    Optional<HeldChunk> held = spool.hold(chunk);
-    held.ifPresent(whole -> Stream.of(columns).forEach(whole::describeTo));
-    return held.isPresent() ? Collections.emptyIterator() : chunk.rows();
+    Optional<HeldChunk> whole = spool.rowCount() == 0 ? held.add(chunk) : Optional.empty();
+    whole.ifPresent(rows -> Stream.of(columns).forEach(rows::describeTo));
+    return whole.isPresent() ? Collections.emptyIterator() : chunk.rows();
   }
 
   public Home home() {
@@ -99,21 +108,53 @@ public final class RowStore implements AutoCloseable {
   }
 
   public long rowCount() {
-    return spool.rowCount();
+    return rowCount;
   }
 
-  /** Returns about the size of the rows. */
+  /** Returns the size of the rows, as Spark holds them. */
   public long bytes() {
-    return spool.bytes();
+    return spools().stream().mapToLong(RowSpool::bytes).sum();
   }
 
   /** Returns the rows, which stay valid. */
   public Iterator<UnsafeRow> rows() {
-    return spool.rows(home.checkAlive());
+    return rowsOf(spools());
   }
 
-  RowSpool spool() {
-    return spool;
+  private Iterator<UnsafeRow> rowsOf(List<RowSpool> parts) {
+    return parts.size() == 1
+        ? parts.get(0).rows(schema.length(), home.checkAlive())
+        : RowStreams.flatMap(parts.iterator(), part -> rowsOf(List.of(part)));
+  }
+
+  /** Returns all rows in pages. If making those fails, nothing has changed. */
+  synchronized List<RowSpool> spools() {
+    spool.checkOpen();
+    if (!held.all().isEmpty()) {
+      held.yieldHeap();
+      RowSpool first = new RowSpool(home.files());
+      try {
+        RowStreams.unsafe(
+                RowStreams.<HeldChunk, InternalRow>flatMap(heldChunks(), Chunk::rows), schema)
+            .forEachRemaining(first::add);
+        first.flush();
+      } catch (RuntimeException | Error e) {
+        first.close();
+        throw e;
+      }
+      spools = List.of(first, spool);
+      held.close();
+    }
+    return spools;
+  }
+
+  private Iterator<HeldChunk> heldChunks() {
+    return RowStreams.map(
+        held.all().iterator(),
+        chunk -> {
+          home.checkAlive().run();
+          return chunk;
+        });
   }
 
   /** Returns the row lengths of each numeric array or vector column, to widen by other ranks'. */
@@ -154,7 +195,7 @@ public final class RowStore implements AutoCloseable {
     long count = Math.multiplyExact(rowCount(), profile.width());
     List<NumericColumn> columns = withLikelyNext(profile.column());
     List<NativeBuffer> buffers =
-        ColumnUpload.run(home.arena(), columns, count, spool, home.checkAlive());
+        ColumnUpload.run(home.arena(), columns, count, heldChunks(), rowsOf(spools));
     for (int i = 0; i < columns.size(); i++) {
       home.arena().keep(buffers.get(i));
       onDevice.put(columns.get(i).ordinal(), buffers.get(i));
@@ -187,7 +228,8 @@ public final class RowStore implements AutoCloseable {
 
   @Override
   public void close() {
-    spool.close();
+    held.close();
+    spools.forEach(RowSpool::close);
     onDevice.values().forEach(NativeBuffer::close);
     onDevice.clear();
   }

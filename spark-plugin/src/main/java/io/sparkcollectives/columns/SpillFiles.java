@@ -33,6 +33,10 @@ public abstract class SpillFiles implements AutoCloseable {
 
   protected abstract InputStream decrypting(InputStream file);
 
+  long heapRoom() {
+    return heapRoom.get();
+  }
+
   boolean reserveHeap(long bytes) {
     return heapRoom.getAndUpdate(room -> room >= bytes ? room - bytes : room) >= bytes;
   }

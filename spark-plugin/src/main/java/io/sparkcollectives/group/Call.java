@@ -25,6 +25,9 @@ public record Call(
   /** The first step of forming, in which ranks share their cards. */
   static final Call RENDEZVOUS = named("rendezvous");
 
+  /** It connects ranks, and so gets as much time as forming does. */
+  public static final Call SPLIT = named("split");
+
   public static Call named(String name) {
     return new Call(name, null, ANY, null, ANY, "");
   }

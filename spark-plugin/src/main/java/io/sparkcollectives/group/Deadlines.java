@@ -80,7 +80,7 @@ final class Deadlines {
         "%s did not arrive within %s at %s, where %s is waiting. Rank %d %s."
             .formatted(
                 Seat.describe(late),
-                Ticks.describe(nanos),
+                Texts.duration(nanos),
                 describeWait(waiter),
                 waiter,
                 latest.rank,
@@ -116,7 +116,7 @@ final class Deadlines {
                 + " these hosts; if it is only slow, raise spark.collectives.stallTimeout.")
             .formatted(
                 describeWait(waiters.get(0)),
-                Ticks.describe(heardAt - progressAt),
+                Texts.duration(heardAt - progressAt),
                 Seat.describe(waiters));
     return Optional.of(new Verdict(Verdict.Kind.TIMEOUT, false, message));
   }
@@ -127,7 +127,8 @@ final class Deadlines {
       return 0;
     }
     boolean forming =
-        waiter.activity() == Activity.JOINING || pending.first().call().name().equals("split");
+        waiter.activity() == Activity.JOINING
+            || pending.first().call().name().equals(Call.SPLIT.name());
     return forming ? charter.formingNanos() : (long) (pending.bytes() / SLOWEST_BYTES_PER_NANO);
   }
 

@@ -376,7 +376,7 @@ final class Member {
     if (isAbortOverdue()) {
       fail(Fault.Kind.LOST, new TransportException("Aborting the communicator did not return."));
     } else if (now - heardAt > charter.limits().orphanNanos()) {
-      String silence = Ticks.describe(now - heardAt);
+      String silence = Texts.duration(now - heardAt);
       fail(Fault.Kind.LOST, new PeerFailedException("The driver has been silent for " + silence));
     }
     if (ownError != null && now - failedAt > charter.lastWordsNanos() + HEARING_NANOS) {

@@ -202,7 +202,7 @@ public final class Participant {
         fail(
             new CollectiveTimeoutException(
                 "Work on this rank's stream did not end within %s. If it needs longer, raise"
-                        .formatted(Ticks.describe(waited))
+                        .formatted(Texts.duration(waited))
                     + " spark.collectives.timeout."));
       }
       checkAlive();

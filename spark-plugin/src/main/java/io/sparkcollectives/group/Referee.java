@@ -203,7 +203,7 @@ final class Referee {
                 + " application's files. For the latter, raise spark.collectives.stallTimeout."
             : "sent no heartbeat for %s: the process is frozen or cut off. If it only pauses to"
                 + " collect garbage, raise spark.collectives.stallTimeout.";
-    giveUp(silent, story.formatted(Ticks.describe(now - silent.get(0).heardAt)), now);
+    giveUp(silent, story.formatted(Texts.duration(now - silent.get(0).heardAt)), now);
     silent.stream()
         .flatMap(seat -> Stream.ofNullable(seat.identity))
         .map(Identity::executor)

@@ -51,7 +51,7 @@ final class Supervisor {
     if (now - failedAt > charter.limits().stopNanos()) {
       condemn(
           "a task of %s still runs %s after its group failed"
-              .formatted(charter.id(), Ticks.describe(now - failedAt)));
+              .formatted(charter.id(), Texts.duration(now - failedAt)));
     }
   }
 

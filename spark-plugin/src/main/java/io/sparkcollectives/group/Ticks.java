@@ -1,6 +1,5 @@
 package io.sparkcollectives.group;
 
-import java.util.Locale;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongSupplier;
 
@@ -23,13 +22,5 @@ public final class Ticks {
     now += Math.min(reading - lastReading, LONGEST_STEP);
     lastReading = reading;
     return now;
-  }
-
-  /** Returns a length of time as people read it. */
-  public static String describe(long nanos) {
-    double seconds = nanos / 1e9;
-    return seconds < 120
-        ? String.format(Locale.ROOT, "%.1f s", seconds)
-        : Math.round(seconds / 60) + " min";
   }
 }

@@ -63,7 +63,7 @@ public final class HostMemory {
   }
 
   /** Returns the address of new, uninitialized memory, or 0 if the system has none. */
-  public static long allocate(long bytes) {
+  static long allocate(long bytes) {
     try {
       return (long) ALLOCATE.invokeExact(bytes);
     } catch (OutOfMemoryError e) {
@@ -73,7 +73,7 @@ public final class HostMemory {
     }
   }
 
-  public static void free(long address) {
+  static void free(long address) {
     try {
       FREE.invokeExact(address);
     } catch (Throwable e) {

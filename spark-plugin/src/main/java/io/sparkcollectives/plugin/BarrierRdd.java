@@ -1,10 +1,8 @@
 package io.sparkcollectives.plugin;
 
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
@@ -104,33 +102,17 @@ final class BarrierRdd<I, T> extends RDD<T> {
     return JavaConverters.asScalaBuffer(preferences.get(partition.index())).toList();
   }
 
-  /** Ranks go where their input is cached, or else where they were in the group before. */
   private List<List<String>> planPreferences() {
-    List<List<String>> byCache = nearCaches();
     DriverRuntime.Running driver = DriverRuntime.of(context());
-    List<String> before = driver.seating().toRepeat(ranks, driver.slots().now());
-    return before.isEmpty() || byCache.stream().anyMatch(executors -> !executors.isEmpty())
-        ? byCache
-        : before.stream().map(List::of).toList();
+    List<List<String>> caches = IntStream.range(0, ranks).mapToObj(this::cachesOf).toList();
+    return driver.seating().plan(caches, driver.slots().now(), slotsPerExecutor);
   }
 
-  /** Each rank prefers an executor that has cached its input, unless lower ranks have filled it. */
-  private List<List<String>> nearCaches() {
-    RDD<I> input = inputs().get(0);
-    Map<String, Integer> taken = new HashMap<>();
-    List<List<String>> plan = new ArrayList<>();
-    for (int rank = 0; rank < ranks; rank++) {
-      List<String> chosen =
-          JavaConverters.seqAsJavaList(context().getPreferredLocs(input, rank)).stream()
-              .filter(location -> location instanceof ExecutorCacheTaskLocation)
-              .map(Object::toString)
-              .filter(executor -> taken.getOrDefault(executor, 0) < slotsPerExecutor)
-              .limit(1)
-              .toList();
-      chosen.forEach(executor -> taken.merge(executor, 1, Integer::sum));
-      plan.add(chosen);
-    }
-    return plan;
+  private List<String> cachesOf(int rank) {
+    return JavaConverters.seqAsJavaList(context().getPreferredLocs(inputs().get(0), rank)).stream()
+        .filter(location -> location instanceof ExecutorCacheTaskLocation)
+        .map(Object::toString)
+        .toList();
   }
 
   @Override

@@ -2,6 +2,7 @@ package io.sparkcollectives.plugin;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.group.Coordinator;
 import io.sparkcollectives.group.Threads;
 import io.sparkcollectives.group.Ticks;
@@ -55,7 +56,7 @@ public final class DriverRuntime implements DriverPlugin {
 
   @Override
   public Map<String, String> init(SparkContext context, PluginContext plugin) {
-    Map<String, String> conf = Settings.toMap(context.conf());
+    Map<String, String> conf = SparkSettings.toMap(context.conf());
     Settings settings = Settings.read(conf, System.getenv());
     // Chores may wait for the cluster manager. The coordinator's ticks must not wait behind them.
     ScheduledExecutorService ticks = newThread("coordinator");
@@ -63,7 +64,8 @@ public final class DriverRuntime implements DriverPlugin {
     Enforcer enforcer = new Enforcer(context, chores);
     Coordinator coordinator = new Coordinator(new Ticks(System::nanoTime), enforcer);
     Slots slots = new Slots(context, settings, conf);
-    Seating seating = new Seating();
+    Seating seating =
+        new Seating(settings.backend() == Backend.NCCL && !settings.keepCommunicator().isZero());
     StageWatcher watcher =
         new StageWatcher(coordinator, slots, enforcer, seating, settings.resourceWait());
     // A queue of its own, so that a slow listener cannot delay the news of a lost executor.

@@ -5,6 +5,7 @@ import io.sparkcollectives.group.Threads;
 import io.sparkcollectives.group.Watchdog;
 import io.sparkcollectives.group.Wire;
 import io.sparkcollectives.transport.nccl.Shelf;
+import java.time.Duration;
 import java.util.Map;
 import org.apache.spark.api.plugin.ExecutorPlugin;
 import org.apache.spark.api.plugin.PluginContext;
@@ -27,7 +28,11 @@ public final class ExecutorRuntime implements ExecutorPlugin {
     final Identity identity;
     final Watchdog watchdog;
     final GpuTurns gpuTurns = new GpuTurns();
-    final Shelf shelf = new Shelf(abort -> Threads.start("abort-idle", abort));
+    final Shelf shelf =
+        new Shelf(
+            abort -> Threads.start("abort-idle", abort),
+            Duration.ofMinutes(1),
+            () -> condemn("aborting an idle communicator did not return"));
     private volatile @Nullable String condemned;
 
     private Running(PluginContext plugin) {
@@ -41,7 +46,7 @@ public final class ExecutorRuntime implements ExecutorPlugin {
 
     /** Returns whether this is local mode, in which the executor is the driver's own process. */
     boolean isDriver() {
-      return identity.executor().equals("driver");
+      return identity.executor().equals(SparkSettings.DRIVER);
     }
 
     void condemn(String reason) {

@@ -2,6 +2,7 @@ package io.sparkcollectives.plugin;
 
 import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.memory.cuda.CudaRuntime;
+import io.sparkcollectives.transport.nccl.NcclEnvironment;
 import io.sparkcollectives.transport.nccl.NcclLibrary;
 import java.net.InetAddress;
 import java.util.HashMap;
@@ -43,14 +44,14 @@ final class NcclSetup {
 
   /** Sets the variables that this process lacks. NCCL reads them on its first use. */
   static synchronized void configure(Settings settings, InetAddress network) {
-    NcclVariables.checkHarmless(NcclLibrary::environment);
+    NcclVariables.checkHarmless(NcclEnvironment::get);
     Map<String, String> wanted = new HashMap<>(settings.ncclEnvironment());
     Networks.interfaceOf(network)
         .ifPresent(name -> wanted.putIfAbsent(NcclVariables.SOCKET_INTERFACE, "=" + name));
     wanted.forEach(
         (name, value) -> {
-          if (NcclLibrary.environment(name).isEmpty()) {
-            NcclLibrary.setEnvironment(name, value);
+          if (NcclEnvironment.get(name).isEmpty()) {
+            NcclEnvironment.set(name, value);
           }
         });
   }

@@ -3,7 +3,7 @@ package io.sparkcollectives.plugin;
 import io.sparkcollectives.memory.Device;
 import io.sparkcollectives.memory.cuda.CudaDevice;
 import io.sparkcollectives.transport.Transport;
-import io.sparkcollectives.transport.nccl.NcclLibrary;
+import io.sparkcollectives.transport.nccl.NcclEnvironment;
 import io.sparkcollectives.transport.nccl.NcclTransport;
 import io.sparkcollectives.transport.nccl.Shelf;
 import java.net.InetAddress;
@@ -42,7 +42,7 @@ final class NcclStation implements Station {
 
   /** Returns what {@link #gpu} does for the GPU with this UUID. */
   static String nameOf(String uuid) {
-    return uuid + NcclLibrary.environment(NcclVariables.HOST_ID).map(id -> " of " + id).orElse("");
+    return uuid + NcclEnvironment.get(NcclVariables.HOST_ID).map(id -> " of " + id).orElse("");
   }
 
   @Override

@@ -7,13 +7,12 @@ import java.util.TreeMap;
 import java.util.function.Function;
 
 /** The {@code NCCL_*} variables of the driver, and those that it sets for executors. */
-final class NcclVariables {
-  private static final String EXECUTOR_PREFIX = "spark.executorEnv.";
+public final class NcclVariables {
 
   /** It tells hosts apart, so no two may be given the same. */
   static final String HOST_ID = "NCCL_HOSTID";
 
-  static final String SOCKET_INTERFACE = "NCCL_SOCKET_IFNAME";
+  public static final String SOCKET_INTERFACE = "NCCL_SOCKET_IFNAME";
 
   private final Map<String, String> values = new TreeMap<>();
 
@@ -21,8 +20,8 @@ final class NcclVariables {
     values.putAll(environment);
     conf.forEach(
         (key, value) -> {
-          if (key.startsWith(EXECUTOR_PREFIX)) {
-            values.put(key.substring(EXECUTOR_PREFIX.length()), value);
+          if (key.startsWith(SparkSettings.EXECUTOR_ENV)) {
+            values.put(key.substring(SparkSettings.EXECUTOR_ENV.length()), value);
           }
         });
     values.keySet().removeIf(name -> !name.startsWith("NCCL_") || name.equals(HOST_ID));

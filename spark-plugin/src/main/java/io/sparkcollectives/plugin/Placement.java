@@ -35,8 +35,8 @@ record Placement(Identity identity, String gpu, byte[] card) {
                     all.get(other).identity.describe(other),
                     own.identity.describe(rank),
                     own.gpu,
-                    Settings.TASK_GPUS,
-                    Settings.EXECUTOR_GPUS));
+                    SparkSettings.TASK_GPUS,
+                    SparkSettings.EXECUTOR_GPUS));
       }
     }
   }

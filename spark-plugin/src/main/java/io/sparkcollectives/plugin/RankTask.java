@@ -135,8 +135,7 @@ final class RankTask {
   private Station takeStation() {
     InetAddress network =
         Networks.addressOf(
-            settings.networkInterface(),
-            executor.isDriver() ? "localhost" : executor.identity.host());
+            settings.networkInterface(), SparkSettings.listeningHost(executor.identity.executor()));
     if (settings.backend() == Backend.CPU) {
       return new CpuStation(network, settings.sharedMemory());
     }

@@ -10,11 +10,8 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Function;
-import java.util.stream.Stream;
-import org.apache.spark.SparkConf;
 
 /**
  * All settings, as the driver read them at start-up. Tasks get this copy, so all ranks agree.
@@ -31,9 +28,6 @@ public record Settings(
     Duration keepCommunicator,
     Map<String, String> ncclEnvironment)
     implements Serializable {
-  static final String EXECUTOR_GPUS = "spark.executor.resource.gpu.amount";
-  static final String TASK_GPUS = "spark.task.resource.gpu.amount";
-
   static final Setting<String> BACKEND =
       new Setting<>(
           "backend",
@@ -133,7 +127,8 @@ public record Settings(
     variables.blockingWait().ifPresent(on -> all.putIfAbsent(BLOCKING_WAIT.key(), on.toString()));
 
     String choice = BACKEND.read(all);
-    boolean nccl = choice.equals("nccl") || (choice.equals("auto") && givesGpus(conf));
+    boolean nccl =
+        choice.equals("nccl") || (choice.equals("auto") && SparkSettings.givesGpus(conf));
     return new Settings(
         nccl ? Backend.NCCL : Backend.CPU,
         new Limits(
@@ -147,22 +142,6 @@ public record Settings(
         SHARED_MEMORY.read(all),
         KEEP_COMMUNICATOR.read(all),
         nccl ? variables.forExecutors() : Map.of());
-  }
-
-  /** Returns Spark's configuration in the form that {@link #read} takes. */
-  public static Map<String, String> toMap(SparkConf conf) {
-    Map<String, String> all = new TreeMap<>();
-    Stream.of(conf.getAll()).forEach(entry -> all.put(entry._1(), entry._2()));
-    return all;
-  }
-
-  /** Local mode hands out no GPUs, whatever the settings say. */
-  static boolean givesGpus(Map<String, String> conf) {
-    return !isLocal(conf) && Double.parseDouble(conf.getOrDefault(EXECUTOR_GPUS, "0")) > 0;
-  }
-
-  static boolean isLocal(Map<String, String> conf) {
-    return conf.getOrDefault("spark.master", "local").matches("local(\\[.*)?");
   }
 
   private static void checkKnown(Set<String> keys) {

@@ -1,5 +1,7 @@
 package io.sparkcollectives.plugin;
 
+import static io.sparkcollectives.plugin.SparkSettings.number;
+
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -16,7 +18,7 @@ final class SlotCeiling {
   /** Covers cluster managers only. In local mode, all slots are there from the start. */
   static int of(Map<String, String> conf, boolean gpuEach) {
     String master = conf.getOrDefault("spark.master", "");
-    long taskCores = number(conf, "spark.task.cpus", 1);
+    long taskCores = SparkSettings.taskCores(conf);
     long executorCores = number(conf, "spark.executor.cores", 0);
     long cores = number(conf, "spark.cores.max", UNKNOWN);
     long executors = UNKNOWN;
@@ -40,7 +42,7 @@ final class SlotCeiling {
       executors = cores / executorCores;
       slots = executors * (executorCores / taskCores);
     }
-    long gpus = gpuEach ? executors * number(conf, Settings.EXECUTOR_GPUS, 1) : UNKNOWN;
+    long gpus = gpuEach ? executors * number(conf, SparkSettings.EXECUTOR_GPUS, 1) : UNKNOWN;
     return (int) Math.min(Math.min(slots, gpus), UNKNOWN);
   }
 
@@ -51,9 +53,5 @@ final class SlotCeiling {
         conf.getOrDefault("spark.master", "").startsWith("spark://")
             && !conf.containsKey("spark.executor.cores");
     return of(conf, gpuEach) != UNKNOWN && !(gpuEach && takesAllCores);
-  }
-
-  private static long number(Map<String, String> conf, String key, long byDefault) {
-    return conf.containsKey(key) ? (long) Math.ceil(Double.parseDouble(conf.get(key))) : byDefault;
   }
 }

@@ -31,7 +31,7 @@ final class Slots {
     this.context = context;
     this.settings = settings;
     this.conf = conf;
-    this.gpuEach = settings.backend() == Backend.NCCL && Settings.givesGpus(conf);
+    this.gpuEach = settings.backend() == Backend.NCCL && SparkSettings.givesGpus(conf);
   }
 
   void noteNewExecutor() {
@@ -42,11 +42,9 @@ final class Slots {
   synchronized ResourceProfile profile() {
     if (profile == null) {
       profile = context.resourceProfileManager().defaultResourceProfile();
-      if (gpuEach && Double.parseDouble(conf.getOrDefault(Settings.TASK_GPUS, "0")) < 1) {
+      if (gpuEach && Double.parseDouble(conf.getOrDefault(SparkSettings.TASK_GPUS, "0")) < 1) {
         TaskResourceRequests task =
-            new TaskResourceRequests()
-                .cpus(context.conf().getInt("spark.task.cpus", 1))
-                .resource("gpu", 1);
+            new TaskResourceRequests().cpus(SparkSettings.taskCores(conf)).resource("gpu", 1);
         profile = new ResourceProfileBuilder().require(task).build();
         context.resourceProfileManager().addResourceProfile(profile);
       }
@@ -96,17 +94,8 @@ final class Slots {
     return exact ? OptionalInt.of(ceiling) : OptionalInt.empty();
   }
 
-  static void checkFixedExecutors(Map<String, String> conf) {
-    if (!Settings.isLocal(conf)
-        && Boolean.parseBoolean(conf.getOrDefault(Preflight.DYNAMIC_ALLOCATION, "").strip())) {
-      throw new IllegalStateException(
-          "All ranks must start together, which Spark refuses under dynamic allocation. Set"
-              + " spark.dynamicAllocation.enabled=false, and give a fixed number of executors.");
-    }
-  }
-
   void checkPossible(int ranks) {
-    checkFixedExecutors(conf);
+    SparkSettings.checkFixedExecutors(conf);
     int ceiling = ceiling();
     if (ranks > ceiling) {
       throw new IllegalArgumentException(
@@ -139,7 +128,9 @@ final class Slots {
   }
 
   private String describeSlot() {
-    return gpuEach ? " (a rank takes a whole GPU, whatever " + Settings.TASK_GPUS + " says)" : "";
+    return gpuEach
+        ? " (a rank takes a whole GPU, whatever " + SparkSettings.TASK_GPUS + " says)"
+        : "";
   }
 
   private boolean await(BooleanSupplier done) {

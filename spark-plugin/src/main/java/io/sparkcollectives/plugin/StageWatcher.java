@@ -14,6 +14,7 @@ import org.apache.spark.scheduler.SparkListenerStageSubmitted;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.scheduler.SparkListenerTaskStart;
 import org.apache.spark.scheduler.StageInfo;
+import org.apache.spark.scheduler.TaskInfo;
 import scala.Option;
 
 /** Tells the coordinator what Spark knows, and ends stages for which slots will not come. */
@@ -22,6 +23,7 @@ final class StageWatcher extends SparkListener {
   private static final class Stage {
     final int ranks;
     volatile boolean launched;
+    boolean fillsAllSlots;
     volatile long hadSlotsAt = System.nanoTime();
 
     Stage(int ranks) {
@@ -63,9 +65,13 @@ final class StageWatcher extends SparkListener {
     if (stage != null) {
       if (!stage.launched) {
         seating.forget();
+        stage.fillsAllSlots = stage.ranks == slots.now();
       }
       stage.launched = true;
-      seating.add(event.taskInfo());
+      if (stage.fillsAllSlots) {
+        TaskInfo task = event.taskInfo();
+        seating.add(task.partitionId(), task.host(), task.executorId());
+      }
     }
   }
 
@@ -91,6 +97,7 @@ final class StageWatcher extends SparkListener {
 
   @Override
   public void onExecutorAdded(SparkListenerExecutorAdded event) {
+    seating.forget();
     slots.noteNewExecutor();
   }
 

@@ -101,10 +101,10 @@ final class Loans {
     }
     Span onDevice = scratch(array.type(), array.count());
     if (read) {
-      copiesIn.add(new Operation.Copy(staged.address(), onDevice.address(), staged.bytes()));
+      copiesIn.add(Draft.copy(spanOf(staged), onDevice));
     }
     if (written) {
-      copiesOut.add(new Operation.Copy(onDevice.address(), staged.address(), staged.bytes()));
+      copiesOut.add(Draft.copy(onDevice, spanOf(staged)));
     }
     return onDevice;
   }

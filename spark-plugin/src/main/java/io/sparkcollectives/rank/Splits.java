@@ -20,7 +20,7 @@ final class Splits {
 
   static Supplier<Optional<Communicator>> plan(Rank rank, Draft draft, int color, int key) {
     Team parent = draft.team();
-    Headers headers = Headers.allGather(draft, Call.named("split"), Math.max(color, -1), key);
+    Headers headers = Headers.allGather(draft, Call.SPLIT, Math.max(color, -1), key);
     return SizedCalls.inSecondPhase(
         draft,
         operations -> {

@@ -19,6 +19,7 @@ import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.ExprId;
 import org.apache.spark.sql.catalyst.expressions.NamedExpression;
 import org.apache.spark.sql.execution.ColumnarToRowExec;
+import org.apache.spark.sql.execution.FileSourceScanExec;
 import org.apache.spark.sql.execution.InputAdapter;
 import org.apache.spark.sql.execution.ProjectExec;
 import org.apache.spark.sql.execution.SparkPlan;
@@ -38,12 +39,12 @@ import org.apache.spark.sql.vectorized.ColumnVector;
 final class Scans {
   private Scans() {}
 
-  /** Some columns of a node: the cache's scan, or the one that makes rows of a columnar scan. */
+  /** Some columns of a scan. */
   private record Source(SparkPlan node, List<ExprId> columns) {
     RDD<Chunk> read(StructType schema) {
       return node instanceof InMemoryTableScanExec cache
           ? cached(cache, this, schema)
-          : columnar(node.children().head(), this, schema);
+          : columnar(node, this, schema);
     }
 
     int[] placesIn(List<Attribute> all) {
@@ -81,7 +82,9 @@ final class Scans {
   }
 
   private static Optional<Source> descend(SparkPlan plan, List<ExprId> columns) {
-    if (plan instanceof WholeStageCodegenExec || plan instanceof InputAdapter) {
+    if (plan instanceof WholeStageCodegenExec
+        || plan instanceof InputAdapter
+        || plan instanceof ColumnarToRowExec) {
       return descend(plan.children().head(), columns);
     }
     if (plan instanceof TableCacheQueryStageExec stage) {
@@ -90,8 +93,9 @@ final class Scans {
     if (plan instanceof ProjectExec project) {
       return beforeRenaming(project, columns).flatMap(picked -> descend(project.child(), picked));
     }
+    // Other sources may count on Spark's own operator to free their batches.
     boolean readable =
-        plan instanceof ColumnarToRowExec
+        (plan instanceof FileSourceScanExec && plan.supportsColumnar())
             || (plan instanceof InMemoryTableScanExec cache
                 && cache.relation().cacheBuilder().serializer().getClass()
                     == DefaultCachedBatchSerializer.class);

@@ -3,38 +3,23 @@ package io.sparkcollectives.sql;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
-import scala.collection.immutable.$colon$colon;
-import scala.collection.immutable.List$;
+import scala.collection.JavaConverters;
 
 /** Converts collections with calls that Scala 2.12 and 2.13 both have. */
+@SuppressWarnings("deprecation")
 final class Seqs {
   private Seqs() {}
 
   static <T> scala.collection.immutable.List<T> of(List<? extends T> elements) {
-    scala.collection.immutable.List<T> list = List$.MODULE$.empty();
-    for (int i = elements.size() - 1; i >= 0; i--) {
-      list = new $colon$colon<>(elements.get(i), list);
-    }
-    return list;
+    return JavaConverters.asScalaBuffer(new ArrayList<T>(elements)).toList();
   }
 
+  /** Returns a copy that may be changed. */
   static <T> List<T> toJava(scala.collection.Iterable<T> elements) {
-    List<T> list = new ArrayList<>();
-    elements.foreach(list::add);
-    return list;
+    return new ArrayList<>(JavaConverters.asJavaCollection(elements));
   }
 
   static <T> Iterator<T> toJava(scala.collection.Iterator<T> elements) {
-    return new Iterator<>() {
-      @Override
-      public boolean hasNext() {
-        return elements.hasNext();
-      }
-
-      @Override
-      public T next() {
-        return elements.next();
-      }
-    };
+    return JavaConverters.asJavaIterator(elements);
   }
 }

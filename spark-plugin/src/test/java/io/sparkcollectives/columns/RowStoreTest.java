@@ -30,6 +30,8 @@ import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -39,6 +41,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class RowStoreTest {
   private static final StructType SCHEMA = StructType.fromDDL("id bigint, text string");
+  private static final StructType IDS = StructType.fromDDL("id bigint");
   private static final long HEAP_ROOM = 600_000;
 
   private final AtomicLong heapRoom = new AtomicLong(HEAP_ROOM);
@@ -118,6 +121,39 @@ class RowStoreTest {
     store.close();
     assertThat(directory).isEmptyDirectory();
     assertThat(heapRoom).hasValue(HEAP_ROOM);
+  }
+
+  /** A scan's batches of 1,000 numbers each, in a vector that it uses again. */
+  private static Iterator<Chunk> batches(int count) {
+    OnHeapColumnVector ids = new OnHeapColumnVector(1000, DataTypes.LongType);
+    return RowStreams.numbered(
+        count,
+        batch -> {
+          IntStream.range(0, 1000).forEach(i -> ids.putLong(i, batch * 1000L + i));
+          return new ColumnarChunk(IDS, new OnHeapColumnVector[] {ids}, 1000);
+        });
+  }
+
+  @Test
+  void batchesAreHeldWhileTheHeapHasRoomAndBecomeRowsOnDemand() {
+    AtomicLong checksLeft = new AtomicLong(Long.MAX_VALUE);
+    Runnable checkAlive = () -> assertThat(checksLeft.decrementAndGet()).as("alive").isNotZero();
+    RowStore store = RowStore.of(new RowStore.Home(arena, files, checkAlive), IDS, batches(100));
+    long[] all = LongStream.range(0, 100_000).toArray();
+    assertThat(heapRoom).hasValue(0);
+    assertThat(store.rowCount()).isEqualTo(all.length);
+    assertThat(store.column(0).toLongArray()).isEqualTo(all);
+
+    checksLeft.set(40);
+    assertThatThrownBy(store::rows).hasMessageContaining("alive");
+    LongStream.Builder read = LongStream.builder();
+    store.rows().forEachRemaining(row -> read.add(row.getLong(0)));
+    assertThat(read.build().toArray()).isEqualTo(all);
+
+    store.close();
+    assertThat(directory).isEmptyDirectory();
+    assertThat(heapRoom).hasValue(HEAP_ROOM);
+    assertThat(batches(1).next().hold(7999)).isEmpty();
   }
 
   @Test
@@ -207,7 +243,7 @@ class RowStoreTest {
         assertThat(same).as("column " + i).isTrue();
       }
       // Of 1, 1, 3, 6, 12, 24 and 1 columns.
-      assertThat(pagesRead).hasValue(7L * store.spool().pageCount());
+      assertThat(pagesRead).hasValue(7L * store.spools().get(0).pageCount());
     }
   }
 

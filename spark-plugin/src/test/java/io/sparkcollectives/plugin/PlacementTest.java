@@ -53,7 +53,7 @@ class PlacementTest {
     Placement.checkOneRankEachGpu(all.subList(0, 2));
     assertThatThrownBy(() -> Placement.checkOneRankEachGpu(all))
         .hasMessageContainingAll(
-            "rank 0 (executor 7 on node) and rank 2", "GPU-a", Settings.TASK_GPUS);
+            "rank 0 (executor 7 on node) and rank 2", "GPU-a", SparkSettings.TASK_GPUS);
   }
 
   @ParameterizedTest

@@ -2,22 +2,37 @@ package io.sparkcollectives.plugin;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparkcollectives.testing.Ranks;
-import io.sparkcollectives.testing.TestCluster;
 import java.util.List;
-import org.apache.spark.SparkEnv;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
-@Tag("contract")
 class SeatingTest {
+  private static final List<List<String>> ANYWHERE = List.of(List.of(), List.of());
+
+  private static Seating afterAGroup(boolean repeats) {
+    Seating seating = new Seating(repeats);
+    seating.add(1, "a", "7");
+    seating.add(0, "b", "3");
+    return seating;
+  }
+
   @Test
   void aGroupOnAllSlotsSitsAsTheOneBefore() {
-    Ranks.Code<String> executor = comm -> SparkEnv.get().executorId();
-    List<String> first = Ranks.run(TestCluster.SHARED_EXECUTORS, executor);
-    assertThat(first).doesNotHaveDuplicates();
-    for (int job = 0; job < 3; job++) {
-      assertThat(Ranks.run(TestCluster.SHARED_EXECUTORS, executor)).isEqualTo(first);
-    }
+    assertThat(afterAGroup(true).plan(ANYWHERE, 2, 1))
+        .containsExactly(List.of("executor_b_3"), List.of("executor_a_7"));
+  }
+
+  @Test
+  void noOtherGroupWaitsForASeat() {
+    assertThat(afterAGroup(false).plan(ANYWHERE, 2, 1)).isEqualTo(ANYWHERE);
+    assertThat(afterAGroup(true).plan(ANYWHERE, 3, 1)).isEqualTo(ANYWHERE);
+    Seating changed = afterAGroup(true);
+    changed.forget();
+    assertThat(changed.plan(ANYWHERE, 2, 1)).isEqualTo(ANYWHERE);
+  }
+
+  @Test
+  void aCacheComesFirstButNeverOverfillsItsExecutor() {
+    assertThat(afterAGroup(true).plan(List.of(List.of("x"), List.of("x")), 2, 1))
+        .containsExactly(List.of("x"), List.of());
   }
 }

@@ -19,7 +19,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class SettingsTest {
   private static final Map<String, String> GPU_CLUSTER =
-      Map.of("spark.master", "yarn", Settings.EXECUTOR_GPUS, "2");
+      Map.of("spark.master", "yarn", SparkSettings.EXECUTOR_GPUS, "2");
 
   @Test
   void hasTheDocumentedDefaults() {
@@ -39,7 +39,8 @@ class SettingsTest {
   @Test
   void choosesNcclOnlyWhereSparkHandsOutGpus() {
     assertThat(Settings.read(GPU_CLUSTER, Map.of()).backend()).isEqualTo(Backend.NCCL);
-    Map<String, String> local = Map.of("spark.master", "local[2]", Settings.EXECUTOR_GPUS, "2");
+    Map<String, String> local =
+        Map.of("spark.master", "local[2]", SparkSettings.EXECUTOR_GPUS, "2");
     assertThat(Settings.read(local, Map.of()).backend()).isEqualTo(Backend.CPU);
   }
 

@@ -67,7 +67,7 @@ class SetupTest {
     RankedDataset oneEach = Collectives.on(spark.range(9).toDF());
     assertThat(Ranks.run(oneEach, SetupTest::countRanks)).hasSize(gpus).containsOnly(gpus);
     assertJobFails(
-        spark, gpus + 1, "rank 0 (", "and rank " + gpus, "both on GPU-", Settings.TASK_GPUS);
+        spark, gpus + 1, "rank 0 (", "and rank " + gpus, "both on GPU-", SparkSettings.TASK_GPUS);
   }
 
   private static int countRanks(Communicator comm) {

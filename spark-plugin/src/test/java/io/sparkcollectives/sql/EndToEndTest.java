@@ -128,7 +128,7 @@ class EndToEndTest {
               .mapRanks(
                   StructType.fromDDL("chunks int, sum double"),
                   (comm, shard) -> {
-                    List<?> held = (List<?>) Sabotage.reach(shard, "store", "spool", "held");
+                    List<?> held = (List<?>) Sabotage.reach(shard, "store", "held", "chunks");
                     double[] sum = {
                       name.equals("id")
                           ? (double) LongStream.of(shard.column(name).toLongArray()).sum()

@@ -117,11 +117,10 @@ class ScansTest {
                 (comm, shard) -> {
                   Map<String, List<Double>> columns = new HashMap<>();
                   names.forEach(name -> columns.put(name, valuesOf(shard.column(name))));
-                  List<?> held = (List<?>) Sabotage.reach(shard, "store", "spool", "held");
+                  int held = ((List<?>) Sabotage.reach(shard, "store", "held", "chunks")).size();
                   Object bytes =
                       SerializationUtils.serialize(
-                          new Seen(
-                              held.size(), rowsOf(shard), rowsOf(comm.allGather(shard)), columns));
+                          new Seen(held, rowsOf(shard), rowsOf(comm.allGather(shard)), columns));
                   return List.of(RowFactory.create(bytes)).iterator();
                 })
             .first()

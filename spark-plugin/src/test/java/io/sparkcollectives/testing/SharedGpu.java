@@ -1,6 +1,6 @@
 package io.sparkcollectives.testing;
 
-import io.sparkcollectives.transport.nccl.NcclLibrary;
+import io.sparkcollectives.transport.nccl.NcclEnvironment;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -53,7 +53,7 @@ public final class SharedGpu implements SparkPlugin {
     return new ExecutorPlugin() {
       @Override
       public void init(PluginContext context, Map<String, String> extraConf) {
-        NcclLibrary.setEnvironment("NCCL_HOSTID", "executor-" + context.executorID());
+        NcclEnvironment.set("NCCL_HOSTID", "executor-" + context.executorID());
       }
     };
   }

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.CollectivesPlugin;
-import io.sparkcollectives.plugin.Settings;
+import io.sparkcollectives.plugin.SparkSettings;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.ByteArrayOutputStream;
 import java.io.PrintStream;
@@ -23,7 +23,7 @@ record Visit(int status, String out, String err) {
         settings,
         conf -> {
           Sessions.addPlugin(conf, CollectivesPlugin.class);
-          return TestCluster.start(executors, Settings.toMap(conf));
+          return TestCluster.start(executors, SparkSettings.toMap(conf));
         });
   }
 

@@ -52,7 +52,7 @@ public final class Report {
   }
 
   /** Prints to standard error, which keeps the result apart. */
-  public void progress(String text) {
+  void progress(String text) {
     err.println(text);
   }
 

@@ -16,4 +16,9 @@ public record Features(Dataset<Row> rows, long count, List<String> names) {
 
   /** A row's features, as an array of doubles. */
   public static final String VALUES = "features";
+
+  /** Returns an array of doubles, as a {@code Row} gives it, unboxed. */
+  public static double[] unbox(List<Double> values) {
+    return values.stream().mapToDouble(x -> x).toArray();
+  }
 }

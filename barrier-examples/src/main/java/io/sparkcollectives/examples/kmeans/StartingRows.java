@@ -83,7 +83,7 @@ final class StartingRows {
     Map<Long, double[]> found = new HashMap<>();
     for (Row row :
         features.rows().where(col(Features.ROW).isin(numbers.toArray())).collectAsList()) {
-      found.put(row.getLong(0), row.<Double>getList(1).stream().mapToDouble(x -> x).toArray());
+      found.put(row.getLong(0), Features.unbox(row.getList(1)));
     }
     return numbers.stream().map(found::get).toArray(double[][]::new);
   }

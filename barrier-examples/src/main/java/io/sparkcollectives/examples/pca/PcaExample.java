@@ -57,9 +57,9 @@ public final class PcaExample implements Example {
     RankedDataset rows = Collectives.on(features.rows().select(VALUES));
     RankedDataset ranks = requestedRanks.apply(rows);
 
-    double[] mean = doubles(ranks.allReduce(Reduction.mean(VALUES)).first().getList(0));
+    double[] mean = Features.unbox(ranks.allReduce(Reduction.mean(VALUES)).first().getList(0));
     Row result = ranks.mapRanks(RESULT, covariance(mean, features.count())).first();
-    double[] covariance = doubles(result.getList(result.fieldIndex("covariance")));
+    double[] covariance = Features.unbox(result.getList(result.fieldIndex("covariance")));
 
     report.group(result.getAs("backend"), result.<Integer>getAs("ranks"));
     report.field("rows", features.count()).field("mean", mean);
@@ -117,9 +117,5 @@ public final class PcaExample implements Example {
         .limit(WEIGHTS_SHOWN)
         .map(i -> String.format(Locale.ROOT, "%s %+.3f", names.get(i), axis[i]))
         .collect(joining(", "));
-  }
-
-  private static double[] doubles(List<Double> values) {
-    return values.stream().mapToDouble(x -> x).toArray();
   }
 }

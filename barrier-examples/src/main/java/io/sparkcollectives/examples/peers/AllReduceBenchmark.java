@@ -5,7 +5,6 @@ import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.examples.cli.Options;
-import io.sparkcollectives.memory.Bytes;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -61,7 +60,7 @@ final class AllReduceBenchmark implements Benchmark, Serializable {
     Table table = new Table("allreduce, ranks: " + ranks);
     for (int bytes : sizes) {
       table.add(
-          Bytes.format(bytes).replace(".0", ""),
+          Table.size(bytes),
           rows.stream()
               .filter(row -> row.getInt(0) == bytes)
               .map(

@@ -70,7 +70,7 @@ final class KMeansBenchmark implements Benchmark {
   }
 
   private static double[] values(Row row) {
-    return row.<Double>getList(0).stream().mapToDouble(x -> x).toArray();
+    return Features.unbox(row.getList(0));
   }
 
   private static RankFunction fit(double[][] start, int rounds) {

@@ -15,7 +15,7 @@ import static org.bytedeco.cuda.global.nccl.ncclSum;
 
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
-import io.sparkcollectives.memory.cuda.CudaRuntime;
+import io.sparkcollectives.examples.cuda.Address;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.nccl.ncclComm;
 import org.bytedeco.cuda.nccl.ncclUniqueId;
@@ -51,7 +51,7 @@ final class RawNccl extends InProcess {
 
   @Override
   void sum(Buffer values) {
-    Pointer at = CudaRuntime.pointer(values.address());
+    Pointer at = new Address(values.address());
     check(ncclAllReduce(at, at, values.count(), ncclFloat32, ncclSum, handle, stream));
     check(cudaStreamSynchronize(stream));
   }

@@ -38,16 +38,16 @@ final class RoundBenchmark implements Benchmark {
     RankedDataset group = Collectives.on(spark.emptyDataFrame()).ranks(ranks);
     Table table = new Table("a round, ranks: " + ranks);
     for (int bytes : sizes) {
-      int mebibytes = bytes >> 20;
+
       int count = bytes / Double.BYTES;
       double[] weights = weights(count);
-      int rounds = Math.max(5, 128 / mebibytes);
+      int rounds = Math.max(5, (128 << 20) / bytes);
       List<Timing> timings =
           race.warmAndRun(
               inStage(Timing.OURS, group, rounds(count, rounds, false)),
               Race.Contender.timing("treeAggregate", () -> throughDriver(context, parts, weights)),
               inStage("ours, in Java arrays", group, rounds(count, rounds, true)));
-      table.add(mebibytes + " MiB", timings);
+      table.add(Table.size(bytes), timings);
     }
     parts.unpersist();
   }

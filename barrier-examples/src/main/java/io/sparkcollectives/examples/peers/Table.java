@@ -12,6 +12,13 @@ final class Table {
     this.title = title;
   }
 
+  /** Names a size that is a power of two. */
+  static String size(int bytes) {
+    return bytes < 1 << 10
+        ? bytes + " B"
+        : bytes < 1 << 20 ? (bytes >> 10) + " KiB" : (bytes >> 20) + " MiB";
+  }
+
   void add(String work, List<Timing> timings) {
     Timing ours = timings.get(0);
     StringJoiner heading = new StringJoiner(" | ", "| ", " |").add(title).add(ours.name() + ", ms");

@@ -1,7 +1,7 @@
 package io.sparkcollectives.plugin.ui;
 
 import io.sparkcollectives.group.GroupStatus;
-import io.sparkcollectives.group.Ticks;
+import io.sparkcollectives.group.Texts;
 import java.util.Locale;
 import java.util.concurrent.TimeUnit;
 
@@ -15,7 +15,7 @@ final class Formats {
 
   static String time(long nanos) {
     long millis = TimeUnit.NANOSECONDS.toMillis(nanos);
-    return millis < 1000 ? millis + " ms" : Ticks.describe(nanos);
+    return millis < 1000 ? millis + " ms" : Texts.duration(nanos);
   }
 
   static String words(Enum<?> constant) {

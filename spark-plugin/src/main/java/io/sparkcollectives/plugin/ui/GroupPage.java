@@ -13,7 +13,6 @@ import java.util.Map;
 
 /** One group: who holds it up, what went wrong, and its ranks. */
 record GroupPage(History history, Links links) {
-  private static final int MAX_RANKS_NAMED = 3;
 
   Page render(Visit visit) {
     GroupId id = new GroupId(visit.number("stage", 0), visit.number("attempt", 0));
@@ -72,14 +71,14 @@ record GroupPage(History history, Links links) {
     List<Html> lines = new ArrayList<>();
     for (Mark mark : Mark.values()) {
       List<RankStatus> ranks = mark.bearers(group);
-      ranks.stream().limit(MAX_RANKS_NAMED).forEach(rank -> lines.add(finding(mark, rank)));
-      if (ranks.size() > MAX_RANKS_NAMED) {
+      ranks.stream().limit(Mark.MAX_RANKS_NAMED).forEach(rank -> lines.add(finding(mark, rank)));
+      if (ranks.size() > Mark.MAX_RANKS_NAMED) {
         lines.add(
             Html.tag(
                 "li",
                 mark.badge(),
                 "and ",
-                Formats.count(ranks.size() - MAX_RANKS_NAMED),
+                Formats.count(ranks.size() - Mark.MAX_RANKS_NAMED),
                 " more"));
       }
     }

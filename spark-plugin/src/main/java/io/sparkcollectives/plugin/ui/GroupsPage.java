@@ -13,7 +13,6 @@ import java.util.List;
 
 /** The tab's first page: a row for each group. */
 record GroupsPage(History history, Links links) {
-  private static final int MAX_RANKS_NAMED = 3;
   private static final int MAX_CAUSE_CHARS = 120;
 
   Page render() {
@@ -76,9 +75,9 @@ record GroupsPage(History history, Links links) {
   }
 
   private static String numbers(List<RankStatus> ranks) {
-    int more = ranks.size() - MAX_RANKS_NAMED;
+    int more = ranks.size() - Mark.MAX_RANKS_NAMED;
     return ranks.stream()
-        .limit(MAX_RANKS_NAMED)
+        .limit(Mark.MAX_RANKS_NAMED)
         .map(rank -> Integer.toString(rank.rank()))
         .collect(
             joining(

@@ -12,6 +12,9 @@ enum Mark {
   AWAITED("coll-bad", "has kept others waiting for the last %s"),
   STRAGGLER("coll-warn", "has held the group back by %s in all");
 
+  /** A page names so many ranks that have one mark, and counts the rest. */
+  static final int MAX_RANKS_NAMED = 3;
+
   private final String tone;
   private final String story;
 

@@ -1,6 +1,7 @@
 package io.sparkcollectives.tools.doctor;
 
 import io.sparkcollectives.api.Backend;
+import io.sparkcollectives.plugin.SparkSettings;
 import java.util.Collection;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -16,7 +17,7 @@ record Cluster(Map<String, String> conf, Backend backend, List<ExecutorFacts> ex
   }
 
   boolean isLocal() {
-    return executors.stream().anyMatch(executor -> executor.id().equals("driver"));
+    return executors.stream().anyMatch(executor -> executor.id().equals(SparkSettings.DRIVER));
   }
 
   Collection<List<ExecutorFacts>> byMachine() {

@@ -7,8 +7,9 @@ import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.group.Threads;
 import io.sparkcollectives.plugin.BarrierStage;
-import io.sparkcollectives.plugin.Preflight;
 import io.sparkcollectives.plugin.Settings;
+import io.sparkcollectives.plugin.SparkSettings;
+import io.sparkcollectives.plugin.Turnout;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -65,13 +66,13 @@ public final class Examination {
       Function<SparkConf, SparkSession> starter,
       Consumer<String> progress) {
     Examination examination = new Examination(progress);
-    SettingsCheck check = SettingsCheck.of(Settings.toMap(conf), environment);
+    SettingsCheck check = SettingsCheck.of(SparkSettings.toMap(conf), environment);
     examination.findings.addAll(check.findings());
     if (check.canStart()) {
       check.setAside().forEach(conf::remove);
       // A retry would hide the very fault that is looked for.
       conf.set("spark.stage.maxConsecutiveAttempts", "1");
-      Duration resourceWait = Settings.read(Settings.toMap(conf), environment).resourceWait();
+      Duration resourceWait = Settings.read(SparkSettings.toMap(conf), environment).resourceWait();
       examination
           .step(
               "starting Spark",
@@ -86,7 +87,7 @@ public final class Examination {
 
   private void examineAndStop(SparkSession spark, Map<String, String> environment) {
     try {
-      Map<String, String> conf = Settings.toMap(spark.sparkContext().conf());
+      Map<String, String> conf = SparkSettings.toMap(spark.sparkContext().conf());
       if (survey(spark.sparkContext(), conf, Settings.read(conf, environment))) {
         runTrials(spark, requireNonNull(cluster));
       }
@@ -107,7 +108,7 @@ public final class Examination {
             "waiting up to %d s for executors".formatted(wait.toSeconds()),
             START_WAIT.plus(wait),
             "Check the resource settings, and read the logs of the master and the executors.",
-            () -> Preflight.awaitExecutors(context))
+            () -> Turnout.await(context))
         .ifPresent(
             turnout -> findings.addAll(TurnoutCheck.ofSlots(turnout, context.master(), wait)));
     Optional<List<String>> silent =

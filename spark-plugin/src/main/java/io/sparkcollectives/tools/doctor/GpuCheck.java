@@ -1,13 +1,13 @@
 package io.sparkcollectives.tools.doctor;
 
-import static io.sparkcollectives.plugin.Preflight.EXECUTOR_GPUS;
-import static io.sparkcollectives.plugin.Preflight.TASK_GPUS;
+import static io.sparkcollectives.plugin.SparkSettings.EXECUTOR_GPUS;
+import static io.sparkcollectives.plugin.SparkSettings.TASK_GPUS;
 import static java.util.Objects.requireNonNullElse;
 
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.memory.Bytes;
-import io.sparkcollectives.plugin.Preflight;
 import io.sparkcollectives.plugin.Readiness.Gpu;
+import io.sparkcollectives.plugin.SparkSettings;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -29,7 +29,7 @@ final class GpuCheck {
       return unused(cluster);
     }
     List<Finding> findings = new ArrayList<>(littleMemory(cluster));
-    if (Preflight.givesGpus(cluster.conf())) {
+    if (SparkSettings.givesGpus(cluster.conf())) {
       findings.addAll(givenTwice(cluster));
       taskAmount(cluster).ifPresent(findings::add);
     } else if (!cluster.isLocal()) {

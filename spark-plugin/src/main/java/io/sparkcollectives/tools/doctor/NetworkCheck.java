@@ -1,6 +1,6 @@
 package io.sparkcollectives.tools.doctor;
 
-import io.sparkcollectives.plugin.Preflight;
+import io.sparkcollectives.plugin.NcclVariables;
 import io.sparkcollectives.plugin.Readiness;
 import io.sparkcollectives.tools.doctor.Machine.Interface;
 import java.util.List;
@@ -10,7 +10,7 @@ import java.util.stream.Stream;
 
 /** Judges whether ranks would listen where the others can reach them. */
 final class NetworkCheck {
-  private static final String VARIABLE = Preflight.SOCKET_INTERFACE;
+  private static final String VARIABLE = NcclVariables.SOCKET_INTERFACE;
 
   private static final String NAME_ONE =
       "Make "

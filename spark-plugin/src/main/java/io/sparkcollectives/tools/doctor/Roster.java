@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.plugin.Readiness;
 import io.sparkcollectives.plugin.Settings;
+import io.sparkcollectives.plugin.SparkSettings;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -42,7 +43,7 @@ final class Roster extends SparkListener implements DriverPlugin {
   public Map<String, String> init(SparkContext context, PluginContext plugin) {
     context.addSparkListener(this);
     latest = this;
-    return Settings.read(Settings.toMap(context.conf()), System.getenv()).ncclEnvironment();
+    return Settings.read(SparkSettings.toMap(context.conf()), System.getenv()).ncclEnvironment();
   }
 
   @Override
@@ -66,7 +67,7 @@ final class Roster extends SparkListener implements DriverPlugin {
   List<String> awaitAnswers(SparkContext context, Duration limit) throws InterruptedException {
     List<String> silent = new ArrayList<>();
     if (context.isLocal()) {
-      silent.add("driver");
+      silent.add(SparkSettings.DRIVER);
     } else {
       for (var ids = context.getExecutorIds().iterator(); ids.hasNext(); ) {
         silent.add(ids.next());

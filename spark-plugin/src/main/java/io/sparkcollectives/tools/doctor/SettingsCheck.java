@@ -1,11 +1,12 @@
 package io.sparkcollectives.tools.doctor;
 
-import static io.sparkcollectives.plugin.Preflight.DYNAMIC_ALLOCATION;
-import static io.sparkcollectives.plugin.Preflight.EXECUTOR_GPUS;
-import static io.sparkcollectives.plugin.Preflight.TASK_GPUS;
+import static io.sparkcollectives.plugin.SparkSettings.DYNAMIC_ALLOCATION;
+import static io.sparkcollectives.plugin.SparkSettings.EXECUTOR_ENV;
+import static io.sparkcollectives.plugin.SparkSettings.EXECUTOR_GPUS;
+import static io.sparkcollectives.plugin.SparkSettings.TASK_GPUS;
 
-import io.sparkcollectives.plugin.Preflight;
 import io.sparkcollectives.plugin.Settings;
+import io.sparkcollectives.plugin.SparkSettings;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -22,7 +23,6 @@ import java.util.TreeMap;
  * @param canStart false if removing them is not enough
  */
 record SettingsCheck(List<Finding> findings, Set<String> setAside, boolean canStart) {
-  private static final String EXECUTOR_ENV = "spark.executorEnv.";
   private static final String NCCL_ENV = EXECUTOR_ENV + "NCCL_";
 
   static SettingsCheck of(Map<String, String> conf, Map<String, String> environment) {
@@ -36,7 +36,7 @@ record SettingsCheck(List<Finding> findings, Set<String> setAside, boolean canSt
                 .ifPresentOrElse(why -> refused.put(key, why), () -> sound.put(key, value));
           }
         });
-    refusal(() -> Preflight.checkFixedExecutors(conf))
+    refusal(() -> SparkSettings.checkFixedExecutors(conf))
         .ifPresent(why -> refused.put(DYNAMIC_ALLOCATION, why));
     conf.forEach(
         (key, value) -> {

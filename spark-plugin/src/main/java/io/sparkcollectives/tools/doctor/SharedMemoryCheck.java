@@ -3,6 +3,7 @@ package io.sparkcollectives.tools.doctor;
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.memory.Bytes;
 import io.sparkcollectives.plugin.Settings;
+import io.sparkcollectives.plugin.SparkSettings;
 import io.sparkcollectives.transport.tcp.TcpTransport;
 import java.util.ArrayList;
 import java.util.List;
@@ -47,8 +48,8 @@ final class SharedMemoryCheck {
 
   private static Optional<Finding> forCpu(
       long free, List<ExecutorFacts> neighbours, Map<String, String> conf) {
-    double taskCores = Double.parseDouble(conf.getOrDefault("spark.task.cpus", "1"));
-    long ranks = neighbours.stream().mapToLong(each -> (long) (each.cores() / taskCores)).sum();
+    int taskCores = SparkSettings.taskCores(conf);
+    long ranks = neighbours.stream().mapToLong(each -> each.cores() / taskCores).sum();
     long wanted = TcpTransport.sharedBytesFor(ranks);
     if (ranks < 2 || free >= wanted || !Settings.read(conf, Map.of()).sharedMemory()) {
       return Optional.empty();

@@ -3,6 +3,7 @@ package io.sparkcollectives.tools.doctor;
 import io.sparkcollectives.group.Threads;
 import io.sparkcollectives.plugin.Rehearsal;
 import io.sparkcollectives.plugin.Settings;
+import io.sparkcollectives.plugin.SparkSettings;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
@@ -12,7 +13,6 @@ import org.apache.spark.api.plugin.ExecutorPlugin;
 import org.apache.spark.api.plugin.PluginContext;
 import org.apache.spark.api.plugin.SparkPlugin;
 import org.apache.spark.resource.ResourceInformation;
-import org.apache.spark.util.Utils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -41,8 +41,8 @@ public final class SurveyPlugin implements SparkPlugin {
 
   private static void answer(PluginContext plugin, Map<String, String> driversVariables) {
     String id = plugin.executorID();
-    String host = id.equals("driver") ? "localhost" : Utils.localHostName();
-    Settings settings = Settings.read(Settings.toMap(plugin.conf()), driversVariables);
+    String host = SparkSettings.listeningHost(id);
+    Settings settings = Settings.read(SparkSettings.toMap(plugin.conf()), driversVariables);
     ResourceInformation gpus = plugin.resources().get("gpu");
     List<String> addresses = gpus == null ? List.of() : List.of(gpus.addresses());
     Machine machine = Machine.read(Path.of("/"), host);

@@ -1,6 +1,6 @@
 package io.sparkcollectives.tools.doctor;
 
-import io.sparkcollectives.plugin.Preflight;
+import io.sparkcollectives.plugin.Turnout;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -14,7 +14,7 @@ final class TurnoutCheck {
 
   private TurnoutCheck() {}
 
-  static List<Finding> ofSlots(Preflight.Turnout turnout, String master, Duration wait) {
+  static List<Finding> ofSlots(Turnout turnout, String master, Duration wait) {
     int asked = turnout.asked().orElse(0);
     if (turnout.slots() == 0) {
       String problem = "No executor with a slot for a rank came within %d s.";

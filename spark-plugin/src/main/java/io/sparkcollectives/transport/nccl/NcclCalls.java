@@ -2,9 +2,9 @@ package io.sparkcollectives.transport.nccl;
 
 import static io.sparkcollectives.memory.cuda.CudaRuntime.pointer;
 import static io.sparkcollectives.transport.nccl.NcclLibrary.check;
-import static io.sparkcollectives.transport.nccl.NcclLibrary.codeOf;
 import static org.bytedeco.cuda.global.nccl.*;
 
+import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.transport.Operation;
 import io.sparkcollectives.transport.Span;
@@ -133,5 +133,30 @@ final class NcclCalls {
 
   private static boolean allEqual(long[] counts) {
     return Arrays.stream(counts).allMatch(count -> count == counts[0]);
+  }
+
+  private static int codeOf(ElementType type) {
+    return switch (type) {
+      case INT8 -> ncclInt8;
+      case UINT8 -> ncclUint8;
+      case INT32 -> ncclInt32;
+      case UINT32 -> ncclUint32;
+      case INT64 -> ncclInt64;
+      case UINT64 -> ncclUint64;
+      case FLOAT16 -> ncclFloat16;
+      case BFLOAT16 -> ncclBfloat16;
+      case FLOAT32 -> ncclFloat32;
+      case FLOAT64 -> ncclFloat64;
+    };
+  }
+
+  private static int codeOf(ReduceOp op) {
+    return switch (op) {
+      case SUM -> ncclSum;
+      case PRODUCT -> ncclProd;
+      case MIN -> ncclMin;
+      case MAX -> ncclMax;
+      case AVG -> ncclAvg;
+    };
   }
 }

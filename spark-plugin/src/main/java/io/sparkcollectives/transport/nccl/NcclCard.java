@@ -13,30 +13,33 @@ import java.util.UUID;
  * @param kept the communicator that the rank has from an earlier group
  * @param uniqueId empty on the other ranks
  */
-record NcclCard(Optional<UUID> kept, byte[] uniqueId) {
+record NcclCard(UUID process, Optional<UUID> kept, byte[] uniqueId) {
   private static final UUID NONE = new UUID(0, 0);
-  private static final int NAME_BYTES = 2 * Long.BYTES;
+  private static final int NAMES_BYTES = 4 * Long.BYTES;
 
   byte[] encode() {
-    UUID name = kept.orElse(NONE);
-    return ByteBuffer.allocate(NAME_BYTES + uniqueId.length)
-        .putLong(name.getMostSignificantBits())
-        .putLong(name.getLeastSignificantBits())
-        .put(uniqueId)
-        .array();
+    ByteBuffer bytes = ByteBuffer.allocate(NAMES_BYTES + uniqueId.length);
+    for (UUID name : List.of(process, kept.orElse(NONE))) {
+      bytes.putLong(name.getMostSignificantBits()).putLong(name.getLeastSignificantBits());
+    }
+    return bytes.put(uniqueId).array();
   }
 
   static NcclCard decode(byte[] card) {
     ByteBuffer bytes = ByteBuffer.wrap(card);
-    UUID name = new UUID(bytes.getLong(), bytes.getLong());
     return new NcclCard(
-        Optional.of(name).filter(own -> !own.equals(NONE)),
-        Arrays.copyOfRange(card, NAME_BYTES, card.length));
+        new UUID(bytes.getLong(), bytes.getLong()),
+        Optional.of(new UUID(bytes.getLong(), bytes.getLong())).filter(name -> !name.equals(NONE)),
+        Arrays.copyOfRange(card, NAMES_BYTES, card.length));
   }
 
   /** Returns whether all ranks have kept one communicator. Each gets the same answer. */
   static boolean allKeptTheSame(List<NcclCard> all) {
     Optional<UUID> first = all.get(0).kept;
     return first.isPresent() && all.stream().allMatch(card -> card.kept.equals(first));
+  }
+
+  static boolean shareAProcess(List<NcclCard> all) {
+    return all.stream().map(NcclCard::process).distinct().count() < all.size();
   }
 }

@@ -1,5 +1,6 @@
 package io.sparkcollectives.transport.nccl;
 
+
 import static io.sparkcollectives.transport.nccl.NcclLibrary.check;
 import static java.util.Objects.requireNonNull;
 import static org.bytedeco.cuda.global.nccl.*;
@@ -12,8 +13,6 @@ import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
-import java.util.UUID;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.nccl.ncclComm;
 import org.bytedeco.cuda.nccl.ncclConfig_t;
@@ -35,14 +34,8 @@ final class NcclHandles {
   /** NCCL writes a new handle from its own thread, so this memory lives until the abort. */
   private final PointerPointer<Pointer> newHandle = new PointerPointer<>(1);
 
-  private final ncclConfig_t config = NcclLibrary.nonBlockingConfig();
-  private final Shelf.Place shelf;
-  private final Leftover leftover;
-  private @Nullable UUID name;
-
-  /** The ID to connect with once the leftover is gone, whose abort could wait for a new kernel. */
-  private byte @Nullable [] awaitedId;
-
+  private final ncclConfig_t config = nonBlockingConfig();
+  private final Succession succession;
   private @Nullable Team awaitedChild;
   private boolean aborted;
 
@@ -50,13 +43,11 @@ final class NcclHandles {
     this.rank = rank;
     this.size = size;
     this.calls = new NcclCalls(this::handleOf, stream);
-    this.shelf = shelf;
-    this.leftover = shelf.take(rank, size);
+    this.succession = new Succession(rank, size, shelf);
   }
 
-  /** Returns the name of the communicator that an earlier group has left to this rank. */
-  Optional<UUID> kept() {
-    return leftover.name();
+  byte[] card() {
+    return succession.card();
   }
 
   private ncclComm handleOf(Team team) {
@@ -67,7 +58,9 @@ final class NcclHandles {
   synchronized void issue(Operation operation) {
     checkNotAborted();
     if (operation instanceof Operation.Connect connect) {
-      connect(connect.cards().stream().map(NcclCard::decode).toList());
+      succession
+          .decide(connect.cards().stream().map(NcclCard::decode).toList())
+          .ifPresent(kept -> byTeam.put(Team.WHOLE_GROUP, new ncclComm(CudaRuntime.pointer(kept))));
     } else if (operation instanceof Operation.Split split) {
       split(split.parent(), split.child());
     } else {
@@ -75,23 +68,7 @@ final class NcclHandles {
     }
   }
 
-  private void connect(List<NcclCard> cards) {
-    byte[] uniqueId = cards.get(0).uniqueId();
-    if (!NcclCard.allKeptTheSame(cards)) {
-      var unused = leftover.discard();
-      awaitedId = uniqueId;
-      return;
-    }
-    Leftover.Communicator kept = leftover.adopt();
-    name = kept.name();
-    byTeam.put(Team.WHOLE_GROUP, new ncclComm(CudaRuntime.pointer(kept.handle())));
-    if (rank == 0) {
-      NcclLibrary.saveUnusedId(uniqueId);
-    }
-  }
-
   private void init(byte[] uniqueId) {
-    name = UUID.nameUUIDFromBytes(uniqueId);
     try (ncclUniqueId id = new ncclUniqueId()) {
       id.internal().put(uniqueId, 0, NCCL_UNIQUE_ID_BYTES);
       newHandle.zero();
@@ -118,17 +95,16 @@ final class NcclHandles {
     }
   }
 
-  /** Returns whether no call is still in progress, and throws any asynchronous error. */
-  synchronized boolean isSettled() {
+  /**
+   * Takes the next step of connecting or splitting, if there is one. Returns whether no call is
+   * still in progress, and throws any asynchronous error.
+   */
+  synchronized boolean settle() {
     checkNotAborted();
-    if (awaitedId != null) {
-      if (!leftover.isGone()) {
-        return false;
-      }
-      byte[] uniqueId = awaitedId;
-      awaitedId = null;
-      init(uniqueId);
+    if (succession.isAborting()) {
+      return false;
     }
+    succession.takeId().ifPresent(this::init);
     int[] state = new int[1];
     for (ncclComm handle : byTeam.values()) {
       check(ncclCommGetAsyncError(handle, state), "ncclCommGetAsyncError");
@@ -141,7 +117,7 @@ final class NcclHandles {
       // Only now that the parent has settled is the child's handle there.
       adoptNewHandle(awaitedChild.id());
       awaitedChild = null;
-      return isSettled();
+      return settle();
     }
     return true;
   }
@@ -155,16 +131,14 @@ final class NcclHandles {
   /** Leaves the group's communicator on the shelf, unless it has splits or an error. */
   synchronized void shelve() {
     try {
-      if (!isSettled() || byTeam.size() != 1) {
+      if (!settle() || byTeam.size() != 1) {
         return;
       }
     } catch (TransportException e) {
       return;
     }
     ncclComm handle = handleOf(Team.wholeGroup(rank, size));
-    Runnable abort = () -> abortTogether(List.of(handle));
-    if (shelf.put(
-        new Leftover.Communicator(requireNonNull(name), rank, size, handle.address(), abort))) {
+    if (succession.leave(handle.address(), () -> abortTogether(List.of(handle)))) {
       byTeam.clear();
     }
   }
@@ -185,12 +159,37 @@ final class NcclHandles {
       aborted = true;
     }
     abortTogether(byTeam.values());
-    leftover.discard().join();
+    succession.end();
     Pointer unadopted = awaitedChild == null ? null : newHandle.get(0);
     if (unadopted != null && !unadopted.isNull()) {
       ncclCommAbort(new ncclComm(unadopted));
     }
     newHandle.close();
     config.close();
+  }
+
+  /** Does the work of NCCL_CONFIG_INITIALIZER, which is a macro. */
+  private static ncclConfig_t nonBlockingConfig() {
+    int unset = Integer.MIN_VALUE;
+    ncclConfig_t config = new ncclConfig_t();
+    config.zero();
+    return config
+        .size(config.sizeof())
+        .magic(NCCL_API_MAGIC)
+        .version(NCCL_VERSION_CODE)
+        .blocking(0)
+        .cgaClusterSize(unset)
+        .minCTAs(unset)
+        .maxCTAs(unset)
+        .splitShare(unset)
+        .trafficClass(unset)
+        .collnetEnable(unset)
+        .CTAPolicy(unset)
+        .shrinkShare(unset)
+        .nvlsCTAs(unset)
+        .nChannelsPerNetPeer(unset)
+        .nvlinkCentricSched(unset)
+        .graphUsageMode(unset)
+        .numRmaCtx(unset);
   }
 }

@@ -27,7 +27,7 @@ public final class NcclTransport implements Transport {
   private record Launch(Iterator<Operation> unissued, CudaEvent begun, CudaEvent ended) {}
 
   private final CudaDevice device;
-  private final byte[] card;
+
   private final NcclHandles handles;
   private final Deque<List<Operation>> waiting = new ArrayDeque<>();
   private final Deque<Launch> onStream = new ArrayDeque<>();
@@ -41,14 +41,13 @@ public final class NcclTransport implements Transport {
   public NcclTransport(CudaDevice device, int rank, int size, Shelf.Place shelf) {
     this.device = device;
     device.select();
-    byte[] uniqueId = rank == 0 ? NcclLibrary.takeUniqueId() : new byte[0];
+
     this.handles = new NcclHandles(rank, size, device.nativeStream(), shelf);
-    this.card = new NcclCard(handles.kept(), uniqueId).encode();
   }
 
   @Override
   public byte[] card() {
-    return card.clone();
+    return handles.card();
   }
 
   @Override
@@ -87,7 +86,7 @@ public final class NcclTransport implements Transport {
 
   /** Puts as much on the stream as can go there now. A kernel is not on it until it settles. */
   private void issue() {
-    while (handles.isSettled()) {
+    while (handles.settle()) {
       if (issuing == null) {
         if (waiting.isEmpty() || onStream.size() >= MAX_ON_STREAM) {
           return;
@@ -116,7 +115,7 @@ public final class NcclTransport implements Transport {
         next != null && next != issuing && next.ended().isReached();
         next = onStream.peek()) {
       // An aborted kernel ends too, with garbage. This throws if that is what happened.
-      handles.isSettled();
+      handles.settle();
       onStream.remove();
       spareEvents.push(next.begun());
       spareEvents.push(next.ended());

@@ -20,8 +20,19 @@ public final class Shelf implements AutoCloseable {
   private final Map<Integer, Leftover> byGpu = new HashMap<>();
   private boolean closed;
 
-  public Shelf(Executor disposableThreads) {
-    this.disposableThreads = disposableThreads;
+  /** {@code onStuck} is called if an abort has not returned after {@code patience}. */
+  public Shelf(Executor threads, Duration patience, Runnable onStuck) {
+    this.disposableThreads =
+        abort -> {
+          var unused =
+              CompletableFuture.runAsync(abort, threads)
+                  .orTimeout(patience.toMillis(), TimeUnit.MILLISECONDS)
+                  .exceptionally(
+                      error -> {
+                        onStuck.run();
+                        return null;
+                      });
+        };
   }
 
   /** Returns one GPU's place, where a communicator stays for at most {@code keep}. */

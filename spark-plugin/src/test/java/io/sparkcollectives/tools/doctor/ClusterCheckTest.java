@@ -6,11 +6,11 @@ import static io.sparkcollectives.tools.doctor.Finding.Severity.ERROR;
 import static io.sparkcollectives.tools.doctor.Finding.Severity.WARNING;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparkcollectives.plugin.Preflight.Turnout;
 import io.sparkcollectives.plugin.Readiness.Network;
 import io.sparkcollectives.plugin.Readiness.Obstacle;
 import io.sparkcollectives.plugin.Readiness.Step;
 import io.sparkcollectives.plugin.Readiness.Versions;
+import io.sparkcollectives.plugin.Turnout;
 import io.sparkcollectives.tools.doctor.Finding.Severity;
 import java.time.Duration;
 import java.util.HashMap;

@@ -1,12 +1,12 @@
 package io.sparkcollectives.tools.doctor;
 
 import io.sparkcollectives.api.Backend;
-import io.sparkcollectives.plugin.Preflight;
 import io.sparkcollectives.plugin.Readiness;
 import io.sparkcollectives.plugin.Readiness.Gpu;
 import io.sparkcollectives.plugin.Readiness.Network;
 import io.sparkcollectives.plugin.Readiness.Obstacle;
 import io.sparkcollectives.plugin.Readiness.Versions;
+import io.sparkcollectives.plugin.SparkSettings;
 import io.sparkcollectives.tools.doctor.Machine.Interface;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -41,7 +41,7 @@ final class Facts {
 
   static Cluster cluster(
       int executors, Map<String, String> conf, BiConsumer<Integer, Facts> spoil) {
-    Backend backend = Preflight.givesGpus(conf) ? Backend.NCCL : Backend.CPU;
+    Backend backend = SparkSettings.givesGpus(conf) ? Backend.NCCL : Backend.CPU;
     List<ExecutorFacts> all = new ArrayList<>();
     for (int number = 0; number < executors; number++) {
       Facts facts = new Facts(number);

@@ -32,7 +32,8 @@ class KeptCommunicatorTest {
             comm -> {
               Parts all = comm.allGather(Buffer.wrap(new int[] {comm.rank()}));
               assertThat(all.buffer().toIntArray()).isEqualTo(IntStream.range(0, ranks).toArray());
-              return Sabotage.reach(Sabotage.transportOf(comm), "handles", "name").toString();
+              return Sabotage.reach(Sabotage.transportOf(comm), "handles", "succession", "name")
+                  .toString();
             });
     assertThat(names).hasSize(ranks).containsOnly(names.get(0));
     return names.get(0);

@@ -18,7 +18,7 @@ class ShelfTest {
   private static final Duration LONG = Duration.ofHours(1);
 
   private final List<Long> aborted = new CopyOnWriteArrayList<>();
-  private final Shelf shelf = new Shelf(Runnable::run);
+  private final Shelf shelf = new Shelf(Runnable::run, LONG, () -> {});
 
   private Leftover.Communicator rankOneOfFour(long handle) {
     return new Leftover.Communicator(new UUID(1, handle), 1, 4, handle, () -> aborted.add(handle));
@@ -49,7 +49,7 @@ class ShelfTest {
   @Test
   void itIsAbortedWhenItsTimeIsUpAndTheNextRankWaitsForThat() {
     CompletableFuture<Runnable> abort = new CompletableFuture<>();
-    Shelf.Place place = new Shelf(abort::complete).of(0, Duration.ofMillis(1));
+    Shelf.Place place = new Shelf(abort::complete, LONG, () -> {}).of(0, Duration.ofMillis(1));
     place.put(rankOneOfFour(7));
     Runnable begun = abort.orTimeout(30, TimeUnit.SECONDS).join();
 
@@ -60,6 +60,25 @@ class ShelfTest {
     begun.run();
     assertThat(taken.isGone()).isTrue();
     assertThat(aborted).containsExactly(7L);
+  }
+
+  @Test
+  void anAbortThatDoesNotReturnIsReported() {
+    CompletableFuture<Boolean> stuck = new CompletableFuture<>();
+    Duration soon = Duration.ofMillis(1);
+    new Shelf(abort -> {}, soon, () -> stuck.complete(true)).of(0, soon).put(rankOneOfFour(7));
+    assertThat(stuck).succeedsWithin(Duration.ofSeconds(30));
+  }
+
+  @Test
+  void ranksOfOneProcessAreNoticed() {
+    List<NcclCard> cards =
+        Stream.of(1, 2, 1)
+            .map(process -> new NcclCard(new UUID(0, process), Optional.empty(), new byte[0]))
+            .map(card -> NcclCard.decode(card.encode()))
+            .toList();
+    assertThat(NcclCard.shareAProcess(cards)).isTrue();
+    assertThat(NcclCard.shareAProcess(cards.subList(0, 2))).isFalse();
   }
 
   @Test
@@ -86,7 +105,9 @@ class ShelfTest {
         Stream.of(names.split(" "))
             .map(
                 name -> Optional.of(Long.valueOf(name)).filter(n -> n > 0).map(n -> new UUID(n, n)))
-            .map(kept -> NcclCard.decode(new NcclCard(kept, new byte[] {4, 2}).encode()))
+            .map(
+                kept ->
+                    NcclCard.decode(new NcclCard(new UUID(9, 9), kept, new byte[] {4, 2}).encode()))
             .toList();
     assertThat(NcclCard.allKeptTheSame(cards)).isEqualTo(adopts);
     assertThat(cards.get(0).uniqueId()).containsExactly(4, 2);

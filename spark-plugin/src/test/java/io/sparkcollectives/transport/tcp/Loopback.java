@@ -3,6 +3,7 @@ package io.sparkcollectives.transport.tcp;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.memory.HostDevice;
 import io.sparkcollectives.memory.HostMemory;
 import io.sparkcollectives.transport.Operation;
 import io.sparkcollectives.transport.Span;
@@ -23,6 +24,7 @@ import java.util.function.Consumer;
 
 /** A group of transports on this host's loopback address, with one thread a rank. */
 final class Loopback implements AutoCloseable {
+  private static final HostDevice MEMORY = new HostDevice();
   static final Duration DEADLINE = Duration.ofSeconds(60);
 
   private final List<Rank> ranks = new ArrayList<>();
@@ -112,7 +114,7 @@ final class Loopback implements AutoCloseable {
     }
 
     Span span(ElementType type, long count) {
-      long address = HostMemory.allocate(count * type.bytes() + 1);
+      long address = MEMORY.allocate(count * type.bytes() + 1);
       HostMemory.zero(address, count * type.bytes());
       allocations.add(address);
       return new Span(address, type, count);
@@ -125,7 +127,7 @@ final class Loopback implements AutoCloseable {
     }
 
     void freeSpans() {
-      allocations.forEach(HostMemory::free);
+      allocations.forEach(MEMORY::free);
       allocations.clear();
     }
   }
