@@ -3,6 +3,7 @@ package io.sparkcollectives;
 import static com.tngtech.archunit.base.DescribedPredicate.not;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
 import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.simpleName;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 
@@ -120,6 +121,8 @@ class PackageOrderTest {
         "org.apache.spark.sql",
         "org.apache.spark.sql.types",
         "org.apache.spark.sql.vectorized",
+        "org.apache.spark.sql.execution.vectorized",
+        "org.apache.spark.sql.execution.columnar",
         "org.apache.spark.sql.catalyst",
         "org.apache.spark.sql.catalyst.expressions..",
         "org.apache.spark.sql.catalyst.util",
@@ -140,15 +143,16 @@ class PackageOrderTest {
   @Test
   void onlyTheSqlPackageKnowsQueryPlans() {
     onlyTheseMayImport("org.apache.spark.sql.catalyst.plans..", "sql");
-    onlyTheseMayImport("org.apache.spark.sql.execution..", "sql", "bridge");
-    // Spark keeps its writer of Arrow columns there.
+    // Spark keeps its writer of Arrow columns there too, its vectors, and its cache's decoders.
     noClasses()
         .that()
-        .resideInAnyPackage(packages("bridge"))
+        .resideOutsideOfPackages(packages("sql"))
         .should()
         .dependOnClassesThat(
             resideInAPackage("org.apache.spark.sql.execution..")
-                .and(not(resideInAPackage("org.apache.spark.sql.execution.arrow"))))
+                .and(not(resideInAPackage("org.apache.spark.sql.execution.arrow")))
+                .and(not(resideInAPackage("org.apache.spark.sql.execution.vectorized")))
+                .and(not(simpleName("ColumnAccessor"))))
         .check(LIBRARY);
   }
 }

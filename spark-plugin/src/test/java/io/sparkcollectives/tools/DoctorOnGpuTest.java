@@ -45,7 +45,12 @@ class DoctorOnGpuTest {
   @Test
   void aGpuThatCudaHidesIsNamed() {
     Visit.onCluster(1, Map.of("spark.executorEnv.CUDA_VISIBLE_DEVICES", "-1"))
-        .assertIs(UNFIT, "ERROR executor 0 on HOST", "cudaGetDeviceCount failed", "1 error,");
+        .assertIs(
+            UNFIT,
+            "ERROR executor 0 on HOST",
+            "cudaGetDeviceCount failed",
+            "Unset CUDA_VISIBLE_DEVICES",
+            "1 error,");
   }
 
   @Test

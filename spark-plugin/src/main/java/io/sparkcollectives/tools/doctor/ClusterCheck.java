@@ -22,6 +22,19 @@ final class ClusterCheck {
     return Finding.fold(findings);
   }
 
+  private static String librariesFix(Obstacle obstacle, ExecutorFacts executor) {
+    if (executor.machine().gpuFiles() == 0) {
+      return "This host shows no GPU in /dev. Run on hosts or in containers that have one, with"
+          + " NCCL and CUDA 13, or set spark.collectives.backend=cpu.";
+    }
+    // That is cudaErrorNoDevice: the libraries did load.
+    return obstacle.message().contains("(CUDA error 100)")
+        ? "This host has a GPU, but CUDA hides it. Unset CUDA_VISIBLE_DEVICES for the executor, or"
+            + " make it list that GPU."
+        : "Name the directories of NCCL and CUDA 13 in spark.executor.extraLibraryPath. CUDA 13"
+            + " needs NVIDIA's driver 580 or later.";
+  }
+
   private static String fix(Obstacle obstacle, ExecutorFacts executor) {
     return switch (obstacle.step()) {
       case FIND_INTERFACE ->
@@ -30,12 +43,7 @@ final class ClusterCheck {
       case CHECK_VARIABLES ->
           "The variable comes from the executor's own environment: look in the worker's"
               + " conf/spark-env.sh, or in the image.";
-      case LOAD_LIBRARIES ->
-          executor.machine().gpuFiles() == 0
-              ? "This host shows no GPU in /dev. Run on hosts or in containers that have one, with"
-                  + " NCCL and CUDA 13, or set spark.collectives.backend=cpu."
-              : "Name the directories of NCCL and CUDA 13 in spark.executor.extraLibraryPath."
-                  + " CUDA 13 needs NVIDIA's driver 580 or later.";
+      case LOAD_LIBRARIES -> librariesFix(obstacle, executor);
       case TAKE_GPU ->
           "Compare the discovery script's output with nvidia-smi on that host, and see there"
               + " whether another process holds the GPU.";

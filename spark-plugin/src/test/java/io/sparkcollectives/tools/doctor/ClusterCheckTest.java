@@ -90,9 +90,12 @@ class ClusterCheckTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"1, spark.executor.extraLibraryPath", "0, shows no GPU in /dev"})
-  void theFixForLibrariesDependsOnWhetherThereIsAGpu(int gpuFiles, String fix) {
-    String message = "libnccl.so.2 is version 2.21.5. Install NCCL 2.27.3 or later.";
+  @CsvSource({
+    "1, libnccl.so.2 is version 2.21.5., spark.executor.extraLibraryPath",
+    "0, libnccl.so.2 is version 2.21.5., shows no GPU in /dev",
+    "1, no CUDA-capable device is detected (CUDA error 100), Unset CUDA_VISIBLE_DEVICES"
+  })
+  void theFixForLibrariesDependsOnWhetherThereIsAGpu(int gpuFiles, String message, String fix) {
     List<Finding> findings =
         judgeAll(
             GPU_SETTINGS,
