@@ -11,7 +11,6 @@ import java.io.DataInputStream;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.Serializable;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -26,6 +25,7 @@ import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
+import scala.Tuple2;
 
 /** Turns the IDX files of Fashion-MNIST, or of MNIST, into Parquet: a label and pixels a row. */
 public final class FashionMnist implements Example {
@@ -39,16 +39,6 @@ public final class FashionMnist implements Example {
 
   private static final int MAX_BYTES = 256 << 20;
   private static final int FILES = 4;
-
-  private record Image(int label, byte[] pixels) implements Serializable {
-    Row toRow() {
-      short[] values = new short[pixels.length];
-      for (int i = 0; i < values.length; i++) {
-        values[i] = (short) Byte.toUnsignedInt(pixels[i]);
-      }
-      return RowFactory.create(label, values);
-    }
-  }
 
   private final Path directory;
   private final String part;
@@ -73,14 +63,14 @@ public final class FashionMnist implements Example {
           "%s has %d images, but %d labels.".formatted(directory, pixels.size(), labels.size()));
     }
     Output.checkAbsent(spark, output);
-    List<Image> images =
+    List<Tuple2<Integer, byte[]>> images =
         IntStream.range(0, pixels.size())
-            .mapToObj(i -> new Image(Byte.toUnsignedInt(labels.get(i)[0]), pixels.get(i)))
+            .mapToObj(i -> new Tuple2<>(Byte.toUnsignedInt(labels.get(i)[0]), pixels.get(i)))
             .toList();
     JavaRDD<Row> rows =
         JavaSparkContext.fromSparkContext(spark.sparkContext())
             .parallelize(images, FILES)
-            .map(Image::toRow);
+            .map(image -> toRow(image._1(), image._2()));
     spark
         .createDataFrame(rows, SCHEMA)
         .write()
@@ -100,6 +90,14 @@ public final class FashionMnist implements Example {
   }
 
   /** Returns the items along the first dimension of a file, which may be gzipped. */
+  private static Row toRow(int label, byte[] pixels) {
+    short[] values = new short[pixels.length];
+    for (int i = 0; i < values.length; i++) {
+      values[i] = (short) Byte.toUnsignedInt(pixels[i]);
+    }
+    return RowFactory.create(label, values);
+  }
+
   private List<byte[]> readIdx(String name, int dimensions) throws IOException {
     boolean gzipped = !Files.exists(directory.resolve(name));
     Path file = directory.resolve(gzipped ? name + ".gz" : name);

@@ -1,5 +1,7 @@
 package io.sparkcollectives.examples.input;
 
+import static java.util.stream.Collectors.toList;
+
 import io.sparkcollectives.examples.cli.Options;
 import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.cli.Resources;
@@ -8,6 +10,7 @@ import java.nio.charset.StandardCharsets;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
@@ -66,10 +69,12 @@ public final class Input {
       throws IOException {
     CsvTable table = CsvTable.survey(files, hints, choice);
     table.notes().forEach(report::line);
+    // The parts travel in the function, since Kryo cannot write records.
+    List<CsvPart> parts = table.parts();
     JavaRDD<Row> rows =
         JavaSparkContext.fromSparkContext(spark.sparkContext())
-            .parallelize(table.parts(), table.parts().size())
-            .flatMap(Input::rowsOf);
+            .parallelize(IntStream.range(0, parts.size()).boxed().collect(toList()), parts.size())
+            .flatMap(index -> rowsOf(parts.get(index)));
     return new Features(spark.createDataFrame(rows, SCHEMA), table.count(), table.names());
   }
 

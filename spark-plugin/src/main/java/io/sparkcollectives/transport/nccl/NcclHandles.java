@@ -1,6 +1,5 @@
 package io.sparkcollectives.transport.nccl;
 
-
 import static io.sparkcollectives.transport.nccl.NcclLibrary.check;
 import static java.util.Objects.requireNonNull;
 import static org.bytedeco.cuda.global.nccl.*;
