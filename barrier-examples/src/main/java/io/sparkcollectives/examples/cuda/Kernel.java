@@ -18,6 +18,9 @@ import static org.bytedeco.cuda.global.nvrtc.nvrtcGetProgramLogSize;
 
 import io.sparkcollectives.api.Communicator;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import org.bytedeco.cuda.cudart.CUfunc_st;
 import org.bytedeco.cuda.cudart.CUmod_st;
 import org.bytedeco.cuda.cudart.CUstream_st;
@@ -32,6 +35,9 @@ import org.bytedeco.javacpp.SizeTPointer;
 public final class Kernel implements AutoCloseable {
   private static final int BLOCK_THREADS = 256;
 
+  /** Compiling takes longer than a round, so an executor does it once. */
+  private static final Map<List<String>, byte[]> BINARIES = new ConcurrentHashMap<>();
+
   private final Communicator comm;
   private final CUmod_st module = new CUmod_st();
   private final CUfunc_st function = new CUfunc_st();
@@ -44,7 +50,10 @@ public final class Kernel implements AutoCloseable {
         "sm_"
             + attribute(cudaDevAttrComputeCapabilityMajor)
             + attribute(cudaDevAttrComputeCapabilityMinor);
-    try (BytePointer binary = new BytePointer(compile(source, name, architecture))) {
+    byte[] compiled =
+        BINARIES.computeIfAbsent(
+            List.of(source, architecture), key -> compile(source, name, architecture));
+    try (BytePointer binary = new BytePointer(compiled)) {
       check(cuModuleLoadData(module, binary), "cuModuleLoadData");
     }
     check(cuModuleGetFunction(function, module, name), "cuModuleGetFunction");

@@ -37,21 +37,25 @@ final class GpuAssigner implements Assigner {
     int width = centers[0].length;
     Totals.Layout layout = new Totals.Layout(k, width);
     double[] origin = centers[0];
-    double[][] offsets = new double[k][width];
-    double[] biases = new double[k];
+    // The centers, their offsets d and the terms without x, in one array: each copy waits.
+    int size = k * width;
+    double[] inputs = new double[2 * size + k];
     for (int cluster = 0; cluster < k; cluster++) {
+      System.arraycopy(centers[cluster], 0, inputs, cluster * width, width);
       for (int i = 0; i < width; i++) {
         double offset = centers[cluster][i] - origin[i];
-        offsets[cluster][i] = offset;
-        biases[cluster] += offset * (offset + 2 * origin[i]);
+        inputs[size + cluster * width + i] = offset;
+        inputs[2 * size + cluster] += offset * (offset + 2 * origin[i]);
       }
     }
 
     long batch = Math.min(before.count(), Math.max(1, MAX_SCORES / k));
-    try (Buffer deviceCenters = upload(centers);
-        Buffer deviceOffsets = upload(offsets);
-        Buffer deviceBiases = upload(biases);
+    try (Buffer uploaded = comm.allocate(ElementType.FLOAT64, inputs.length);
         Buffer scores = comm.allocate(ElementType.FLOAT64, batch * k)) {
+      uploaded.copyFrom(inputs);
+      Buffer deviceCenters = uploaded.slice(0, size);
+      Buffer deviceOffsets = uploaded.slice(size, size);
+      Buffer deviceBiases = uploaded.slice(2L * size, k);
       for (long first = 0; first < before.count(); first += batch) {
         int count = (int) Math.min(batch, before.count() - first);
         Matrix x = new Matrix(rows.slice(first * width, (long) count * width), count, width);
@@ -75,17 +79,6 @@ final class GpuAssigner implements Assigner {
         blas.multiply(1, scored.transpose(), x, 1, new Matrix(totals, k, width));
       }
     }
-  }
-
-  private Buffer upload(double[]... matrix) {
-    int width = matrix[0].length;
-    double[] flat = new double[matrix.length * width];
-    for (int row = 0; row < matrix.length; row++) {
-      System.arraycopy(matrix[row], 0, flat, row * width, width);
-    }
-    Buffer buffer = comm.allocate(ElementType.FLOAT64, flat.length);
-    buffer.copyFrom(flat);
-    return buffer;
   }
 
   @Override

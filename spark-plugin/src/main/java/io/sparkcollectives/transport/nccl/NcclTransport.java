@@ -19,8 +19,8 @@ public final class NcclTransport implements Transport {
   /** CUDA blocks the caller once about a thousand commands wait on a stream. */
   private static final int MAX_ON_STREAM = 32;
 
-  /** Sleeping costs about 70 microseconds, so only a wait longer than this one sleeps. */
-  private static final long SPIN_NANOS = TimeUnit.MILLISECONDS.toNanos(5);
+  /** A nap may end far later than asked, so only a wait to which that adds little takes any. */
+  private static final long SPIN_NANOS = TimeUnit.MILLISECONDS.toNanos(50);
 
   private static final long NAP_NANOS = TimeUnit.MICROSECONDS.toNanos(20);
 
