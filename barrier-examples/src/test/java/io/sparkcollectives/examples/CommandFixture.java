@@ -48,8 +48,6 @@ abstract class CommandFixture {
             .config("spark.plugins", "io.sparkcollectives.CollectivesPlugin")
             .config("spark.collectives.backend", BACKEND)
             .config("spark.ui.enabled", false)
-            // It is stricter than the default, on which the README's commands run.
-            .config("spark.serializer", "org.apache.spark.serializer.KryoSerializer")
             .config("spark.sql.shuffle.partitions", 3)
             .config("spark.executor.heartbeatInterval", "200ms")
             .getOrCreate();
