@@ -12,6 +12,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.IntFunction;
 import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -24,8 +25,10 @@ public final class RowStore implements AutoCloseable {
    * What all stores of one rank share.
    *
    * @param checkAlive throws if a long loop should end
+   * @param asLoading runs work that loading has put off, during which the rank is not late
    */
-  public record Home(Arena arena, SpillFiles files, Runnable checkAlive) {}
+  public record Home(
+      Arena arena, SpillFiles files, Runnable checkAlive, Consumer<Runnable> asLoading) {}
 
   /** What nobody has asked for takes at most one part in so many of the free memory. */
   private static final int AMPLE_ROOM = 16;
@@ -127,25 +130,29 @@ public final class RowStore implements AutoCloseable {
         : RowStreams.flatMap(parts.iterator(), part -> rowsOf(List.of(part)));
   }
 
-  /** Returns all rows in pages. If making those fails, nothing has changed. */
+  /** Returns all rows in pages. If making those fails, it can be tried again. */
   synchronized List<RowSpool> spools() {
     spool.checkOpen();
     if (!held.all().isEmpty()) {
-      held.yieldHeap();
-      RowSpool first = new RowSpool(home.files());
-      try {
-        RowStreams.unsafe(
-                RowStreams.<HeldChunk, InternalRow>flatMap(heldChunks(), Chunk::rows), schema)
-            .forEachRemaining(first::add);
-        first.flush();
-      } catch (RuntimeException | Error e) {
-        first.close();
-        throw e;
-      }
-      spools = List.of(first, spool);
-      held.close();
+      home.asLoading().accept(this::pageHeldChunks);
     }
     return spools;
+  }
+
+  private void pageHeldChunks() {
+    held.yieldHeap();
+    RowSpool first = new RowSpool(home.files());
+    try {
+      RowStreams.unsafe(
+              RowStreams.<HeldChunk, InternalRow>flatMap(heldChunks(), Chunk::rows), schema)
+          .forEachRemaining(first::add);
+      first.flush();
+    } catch (RuntimeException | Error e) {
+      first.close();
+      throw e;
+    }
+    spools = List.of(first, spool);
+    held.close();
   }
 
   private Iterator<HeldChunk> heldChunks() {
@@ -194,8 +201,14 @@ public final class RowStore implements AutoCloseable {
     }
     long count = Math.multiplyExact(rowCount(), profile.width());
     List<NumericColumn> columns = withLikelyNext(profile.column());
-    List<NativeBuffer> buffers =
-        ColumnUpload.run(home.arena(), columns, count, heldChunks(), rowsOf(spools));
+    Iterator<HeldChunk> chunks;
+    Iterator<UnsafeRow> laterRows;
+    // Another thread may be turning the one into the other.
+    synchronized (this) {
+      chunks = heldChunks();
+      laterRows = rowsOf(spools);
+    }
+    List<NativeBuffer> buffers = ColumnUpload.run(home.arena(), columns, count, chunks, laterRows);
     for (int i = 0; i < columns.size(); i++) {
       home.arena().keep(buffers.get(i));
       onDevice.put(columns.get(i).ordinal(), buffers.get(i));

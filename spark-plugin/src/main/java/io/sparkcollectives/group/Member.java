@@ -213,8 +213,11 @@ final class Member {
     polled = transfer;
   }
 
+  /** Another thread than the rank's may load, and must not undo a vote or a rebuilding. */
   synchronized void setLoading(boolean loading) {
-    activity = loading ? Activity.LOADING : Activity.RUNNING;
+    if (activity == Activity.RUNNING || activity == Activity.LOADING) {
+      activity = loading ? Activity.LOADING : Activity.RUNNING;
+    }
   }
 
   // What is kept only to be shown.

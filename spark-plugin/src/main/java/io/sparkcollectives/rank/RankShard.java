@@ -1,6 +1,7 @@
 package io.sparkcollectives.rank;
 
 import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.CollectiveException;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.Shard;
 import io.sparkcollectives.api.Work;
@@ -21,6 +22,7 @@ import java.util.Deque;
 import java.util.HashSet;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
 import java.util.PrimitiveIterator;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -51,13 +53,31 @@ public final class RankShard implements Shard, StoredRows {
    */
   public static RankShard load(
       RankContext rank, StructType schema, Supplier<Iterator<Chunk>> input, SpillFiles files) {
-    RowStore.Home home = new RowStore.Home(rank.arena(), files, rank::checkAlive);
+    RowStore.Home home =
+        new RowStore.Home(rank.arena(), files, rank::checkAlive, work -> loadLater(rank, work));
     RowStore store = rank.load(() -> RowStore.of(home, schema, input.get()));
     try {
       return new RankShard(store, agree(rank, store));
     } catch (RuntimeException | Error e) {
       store.close();
       throw e;
+    }
+  }
+
+  /** This may be within a step, which the group's own error must leave as it does any call. */
+  private static void loadLater(RankContext rank, Runnable work) {
+    Optional<CollectiveException> setback =
+        rank.load(
+            () -> {
+              try {
+                work.run();
+                return Optional.empty();
+              } catch (CollectiveException e) {
+                return Optional.of(e);
+              }
+            });
+    if (setback.isPresent()) {
+      throw setback.get();
     }
   }
 

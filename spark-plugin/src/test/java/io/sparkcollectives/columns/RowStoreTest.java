@@ -100,7 +100,8 @@ class RowStoreTest {
   }
 
   private RowStore store(Iterator<? extends InternalRow> rows) {
-    return RowStore.of(new RowStore.Home(arena, files, () -> {}), SCHEMA, Chunk.ofRows(rows));
+    return RowStore.of(
+        new RowStore.Home(arena, files, () -> {}, Runnable::run), SCHEMA, Chunk.ofRows(rows));
   }
 
   @Test
@@ -138,7 +139,8 @@ class RowStoreTest {
   void batchesAreHeldWhileTheHeapHasRoomAndBecomeRowsOnDemand() {
     AtomicLong checksLeft = new AtomicLong(Long.MAX_VALUE);
     Runnable checkAlive = () -> assertThat(checksLeft.decrementAndGet()).as("alive").isNotZero();
-    RowStore store = RowStore.of(new RowStore.Home(arena, files, checkAlive), IDS, batches(100));
+    RowStore store =
+        RowStore.of(new RowStore.Home(arena, files, checkAlive, Runnable::run), IDS, batches(100));
     long[] all = LongStream.range(0, 100_000).toArray();
     assertThat(heapRoom).hasValue(0);
     assertThat(store.rowCount()).isEqualTo(all.length);
@@ -227,7 +229,7 @@ class RowStoreTest {
     try (Arena device = new Arena(hostPosing(isHost), new NoCalls());
         RowStore store =
             RowStore.of(
-                new RowStore.Home(device, files, pagesRead::incrementAndGet),
+                new RowStore.Home(device, files, pagesRead::incrementAndGet, Runnable::run),
                 schema,
                 Chunk.ofRows(rows))) {
       pagesRead.set(0);

@@ -6,9 +6,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.api.Buffer;
+import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.api.Shard;
+import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.columns.Partitions;
+import io.sparkcollectives.rank.RankShard;
 import io.sparkcollectives.testing.Sabotage;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.Serializable;
@@ -223,6 +226,37 @@ class ScansTest {
     Dataset<Row> input = from(source, Partitions.of(spark, schema, List.of(rows)));
     check(input);
     assertThatThrownBy(() -> see(input, List.of("x"))).hasMessageContaining("sparse vectors");
+  }
+
+  @Test
+  void makingRowsOfHeldChunksIsLoadingAndOutlivesARecovery() {
+    Dataset<Row> result =
+        Collectives.on(numbers("id").cache())
+            .ranks(1)
+            .mapRanks(
+                StructType.fromDDL("rows int, recoveries int, activity string"),
+                (comm, shard) -> {
+                  Object member = Sabotage.reach(comm, "rank", "participant", "member");
+                  Object[] activity = new Object[1];
+                  ((RankShard) shard)
+                      .store()
+                      .home()
+                      .asLoading()
+                      .accept(() -> activity[0] = Sabotage.reach(member, "activity"));
+                  int rows =
+                      comm.withRecovery(
+                          () -> {
+                            if (comm.recoveries() == 0) {
+                              Sabotage.failNextCall(comm);
+                              assertThatThrownBy(() -> comm.allReduce(new int[1], ReduceOp.SUM))
+                                  .isInstanceOf(TransportException.class);
+                            }
+                            return rowsOf(shard).size();
+                          });
+                  return List.of(RowFactory.create(rows, comm.recoveries(), "" + activity[0]))
+                      .iterator();
+                });
+    assertThat(result.first()).isEqualTo(RowFactory.create(ROWS, 1, "LOADING"));
   }
 
   @Test

@@ -89,7 +89,6 @@ public final class FashionMnist implements Example {
         "Wrote %d images with the pixel sum %d to %s".formatted(images.size(), sum, output));
   }
 
-  /** Returns the items along the first dimension of a file, which may be gzipped. */
   private static Row toRow(int label, byte[] pixels) {
     short[] values = new short[pixels.length];
     for (int i = 0; i < values.length; i++) {
@@ -98,6 +97,7 @@ public final class FashionMnist implements Example {
     return RowFactory.create(label, values);
   }
 
+  /** Returns the items along the first dimension of a file, which may be gzipped. */
   private List<byte[]> readIdx(String name, int dimensions) throws IOException {
     boolean gzipped = !Files.exists(directory.resolve(name));
     Path file = directory.resolve(gzipped ? name + ".gz" : name);

@@ -1,17 +1,17 @@
 package io.sparkcollectives.examples.input;
 
-import static java.util.stream.Collectors.toList;
-
 import io.sparkcollectives.examples.cli.Options;
 import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.cli.Resources;
+import java.io.ByteArrayInputStream;
 import java.io.IOException;
+import java.io.ObjectInputStream;
 import java.nio.charset.StandardCharsets;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.SerializationUtils;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -69,16 +69,19 @@ public final class Input {
       throws IOException {
     CsvTable table = CsvTable.survey(files, hints, choice);
     table.notes().forEach(report::line);
-    // The parts travel in the function, since Kryo cannot write records.
-    List<CsvPart> parts = table.parts();
+    // Kryo, which the user may have chosen, cannot write records.
+    List<byte[]> parts = table.parts().stream().map(SerializationUtils::serialize).toList();
     JavaRDD<Row> rows =
         JavaSparkContext.fromSparkContext(spark.sparkContext())
-            .parallelize(IntStream.range(0, parts.size()).boxed().collect(toList()), parts.size())
-            .flatMap(index -> rowsOf(parts.get(index)));
+            .parallelize(parts, parts.size())
+            .flatMap(Input::rowsOf);
     return new Features(spark.createDataFrame(rows, SCHEMA), table.count(), table.names());
   }
 
-  private static Iterator<Row> rowsOf(CsvPart part) throws IOException {
+  private static Iterator<Row> rowsOf(byte[] serialized)
+      throws IOException, ClassNotFoundException {
+    CsvPart part =
+        (CsvPart) new ObjectInputStream(new ByteArrayInputStream(serialized)).readObject();
     Stream<Row> rows = part.rows();
     TaskContext.get().addTaskCompletionListener((TaskCompletionListener) task -> rows.close());
     return rows.iterator();

@@ -10,8 +10,8 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A process's idle communicators, at most one a GPU. Making one and aborting it take most of a
- * second, so a group that has committed leaves its own for the next.
+ * A process's idle communicators, at most one a GPU. Making one and aborting it take longer than a
+ * small job, so a group that has committed leaves its own for the next.
  */
 public final class Shelf implements AutoCloseable {
   private static final long CLOSE_SECONDS = 2;
