@@ -28,6 +28,7 @@ import java.util.TreeMap;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.spark.scheduler.TaskSchedulerImpl;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Assertions;
 import org.junit.jupiter.api.Tag;
@@ -107,7 +108,13 @@ class FaultSoakTest {
       Marks.awaitTrue("the paused executor's end", () -> ProcessHandle.of(pid).isEmpty());
     } else if (fault.kind().compareTo(InjectedFault.Kind.MISMATCH) <= 0) {
       // The job fails before its ranks have heard.
-      IntStream.range(0, RANKS).forEach(rank -> fault.marks().await("stopped-" + rank));
+      Marks.awaitTrue("the end of all tasks", () -> isIdle(spark));
+      for (int rank = 0; rank < RANKS; rank++) {
+        // A fault in the first round can stop a rank that is still joining, before its code begins.
+        assertThat(fault.marks().has("stopped-" + rank))
+            .as("rank %d met the error of %s", rank, fault)
+            .isEqualTo(fault.marks().has("began-" + rank));
+      }
     }
     for (String event : List.of("stopped", "resumed")) {
       fault
@@ -118,6 +125,11 @@ class FaultSoakTest {
                       .computeIfAbsent(fault.kind() + " " + event, k -> new ArrayList<>())
                       .add(time));
     }
+  }
+
+  private static boolean isIdle(SparkSession spark) {
+    var scheduler = (TaskSchedulerImpl) spark.sparkContext().taskScheduler();
+    return scheduler.runningTasksByExecutors().values().forall(tasks -> tasks.equals(0));
   }
 
   private static double cost(Communicator comm, double[][] digits) {

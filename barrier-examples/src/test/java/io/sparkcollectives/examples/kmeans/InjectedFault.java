@@ -24,6 +24,7 @@ record InjectedFault(Kind kind, int rank, int round, Marks marks) implements Ser
 
   /** Returns a communicator that behaves as the real one does, but for the fault. */
   Communicator around(Communicator comm) {
+    marks.set("began-" + comm.rank(), "");
     int[] rounds = {0};
     InvocationHandler handler =
         (proxy, method, arguments) -> {
