@@ -243,6 +243,8 @@
       <properties>
         <test.backend>nccl</test.backend>
         <test.tags>(contract | gpu) &amp; !soak</test.tags>
+        <!-- Surefire's own property. Those tests need two ranks on one GPU, over P2P. -->
+        <excludedGroups>p2p</excludedGroups>
       </properties>
     </profile>
 

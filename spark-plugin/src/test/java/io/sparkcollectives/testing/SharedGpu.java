@@ -25,15 +25,18 @@ public final class SharedGpu implements SparkPlugin {
       [{"id": {"componentName": "spark.worker", "resourceName": "gpu"}, "addresses": ["0"]}]
       """;
 
+  /** The settings with which a worker hands out that GPU. */
+  public static final Map<String, String> WORKER =
+      Map.of(
+          "spark.worker.resource.gpu.amount", "1", "spark.worker.resourcesFile", resourcesFile());
+
   static SparkConf configure(SparkConf conf) {
     if (!"1".equals(System.getenv(NcclVariables.SHARE_GPU))) {
       conf.set("spark.plugins", SharedGpu.class.getName() + "," + conf.get("spark.plugins"));
     }
-    return conf.set("spark.worker.resource.gpu.amount", "1")
-        .set("spark.worker.resourcesFile", resourcesFile())
-        .set("spark.executor.resource.gpu.amount", "1")
+    WORKER.forEach(conf::set);
+    return conf.set("spark.executor.resource.gpu.amount", "1")
         .set("spark.task.resource.gpu.amount", "1")
-        .setExecutorEnv("NCCL_SOCKET_IFNAME", "lo")
         .setExecutorEnv("NCCL_IB_DISABLE", "1");
   }
 

@@ -56,6 +56,9 @@ public final class TestCluster {
   public static synchronized SparkSession start(int executors, Map<String, String> settings) {
     String master = System.getenv("MASTER");
     SparkConf conf = master == null ? localCluster(executors) : attached(master, executors);
+    if (master == null && backend() == Backend.NCCL && !settings.containsKey("spark.master")) {
+      conf.setExecutorEnv("NCCL_SOCKET_IFNAME", "lo");
+    }
     SparkSession spark = open(conf, settings);
     awaitExecutors(spark, executors);
     return spark;

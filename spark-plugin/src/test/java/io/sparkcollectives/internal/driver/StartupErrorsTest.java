@@ -63,6 +63,7 @@ class StartupErrorsTest {
 
   @Test
   @Tag("gpu")
+  @Tag("sockets")
   void localModeRunsOnAGpuAndRefusesToShareOne() {
     int gpus = NcclLoader.countGpus();
     SparkSession spark = TestCluster.local(gpus + 1, Map.of());

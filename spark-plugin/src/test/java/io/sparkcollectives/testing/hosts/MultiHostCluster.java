@@ -1,6 +1,8 @@
 package io.sparkcollectives.testing.hosts;
 
+import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.testing.MarkerFiles;
+import io.sparkcollectives.testing.SharedGpu;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.IOException;
 import java.net.Socket;
@@ -89,6 +91,9 @@ public final class MultiHostCluster implements AutoCloseable {
     words.addAll(List.of("-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"));
     // Hosts share /tmp, where this file is named after a process ID that is not unique.
     words.add("-XX:-UsePerfData");
+    if (TestCluster.backend() == Backend.NCCL) {
+      SharedGpu.WORKER.forEach((key, value) -> words.add("-D" + key + "=" + value));
+    }
     words.addAll(List.of("-cp", System.getenv("SPARK_HOME") + "/jars/*"));
     words.addAll(List.of("org.apache.spark.deploy." + mainClass, "--host", host.name()));
     words.addAll(List.of(args));
