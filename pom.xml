@@ -40,7 +40,8 @@
 
     <!-- JUnit tags. The profiles that select tests change these. -->
     <test.backend>cpu</test.backend>
-    <test.tags>!slow &amp; !gpu &amp; !soak &amp; !browser &amp; !hosts &amp; !yarn</test.tags>
+    <test.accelerator>false</test.accelerator>
+    <test.tags>!slow &amp; !gpu &amp; !soak &amp; !browser &amp; !hosts &amp; !yarn &amp; !accelerator</test.tags>
 
     <!-- What tests run, and on which Spark. .ci/spark-versions changes these. -->
     <test.library>${project.build.outputDirectory}</test.library>
@@ -198,6 +199,7 @@
             </environmentVariables>
             <systemPropertyVariables>
               <test.backend>${test.backend}</test.backend>
+              <test.accelerator>${test.accelerator}</test.accelerator>
               <test.spark.version>${spark.version}</test.spark.version>
             </systemPropertyVariables>
           </configuration>
@@ -248,6 +250,17 @@
       </properties>
     </profile>
 
+    <!-- The operators' tests beside the RAPIDS Accelerator, whose jar -Daccelerator.jar names. -->
+    <profile>
+      <id>accelerator</id>
+      <properties>
+        <test.backend>nccl</test.backend>
+        <test.tags>accelerator | operators</test.tags>
+        <test.accelerator>true</test.accelerator>
+        <maven.test.additionalClasspath>${accelerator.jar}</maven.test.additionalClasspath>
+        <maven.test.dependency.excludes>ai.rapids:cudf</maven.test.dependency.excludes>
+      </properties>
+    </profile>
     <!-- The tests that start clusters of their own, or need much time or memory. -->
     <profile>
       <id>slow</id>

@@ -102,6 +102,7 @@ spark = configure(builder.config("spark.ui.showConsoleProgress", "false")).getOr
 Collectives.on(spark.range(2)).map_ranks(lambda c, s: print("hello", c.rank), "x int").collect()
 """
     environment = {**os.environ, "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment.pop("SPARK_CONF_DIR", None)  # A cluster's settings would ask for GPUs.
     errors = subprocess.run(
         [sys.executable, "-c", script],
         env=environment,

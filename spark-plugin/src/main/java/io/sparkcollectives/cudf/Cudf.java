@@ -10,6 +10,7 @@ import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.Parts;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Shard;
+import io.sparkcollectives.internal.cudf.Accelerator;
 import io.sparkcollectives.internal.cudf.CudfRuntime;
 import io.sparkcollectives.internal.cudf.CudfTables;
 import io.sparkcollectives.internal.cudf.ResourceScope;
@@ -84,7 +85,7 @@ public final class Cudf {
               .formatted(column.getNullCount()));
     }
     // A view's getData adds its offset in bytes, not in rows. A copy has no offset.
-    try (ColumnVector result = CudfTables.copy(column);
+    try (ColumnVector result = Accelerator.onGpu(() -> CudfTables.copy(column));
         NativeBuffer buffer = (NativeBuffer) comm.allocate(type, column.getRowCount())) {
       long address = buffer.count() == 0 ? 0 : result.getData().getAddress();
       buffer.copyFromCudf(address);
@@ -113,7 +114,7 @@ public final class Cudf {
           PackedBatches.unpack(comm, label, allPacked).stream()
               .map(piece -> scope.own(CudfTables.unpack(piece)))
               .toList();
-      Table all = CudfTables.concatenate(parts);
+      Table all = Accelerator.onGpu(() -> CudfTables.concatenate(parts));
       CudfRuntime.finishWork();
       return all;
     }
@@ -122,7 +123,9 @@ public final class Cudf {
   private static Parts gather(Communicator comm, String label, Table table) {
     Buffer packed;
     try (ResourceScope scope = new ResourceScope()) {
-      packed = PackedBatches.pack(comm, label, List.of(CudfTables.pack(scope, table)));
+      packed =
+          PackedBatches.pack(
+              comm, label, List.of(Accelerator.onGpu(() -> CudfTables.pack(scope, table))));
     }
     try (packed) {
       return comm.allGather(packed);

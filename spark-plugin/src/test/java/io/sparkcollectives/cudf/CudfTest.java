@@ -32,6 +32,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 @Tag("gpu")
+@Tag("operators")
 class CudfTest {
   private static Dataset<Row> rows(int[] sizes, String... expressions) {
     return Partitions.numbered(TestCluster.shared(), sizes, expressions);

@@ -25,6 +25,11 @@ public final class TestCluster {
   /** The number of one-core executors in the {@link #shared} session. */
   public static final int SHARED_EXECUTORS = 4;
 
+  /** Whether executors run beside the RAPIDS Accelerator, whose jar is then on the class path. */
+  public static final boolean ACCELERATED = Boolean.getBoolean("test.accelerator");
+
+  public static final long ACCELERATOR_POOL_BYTES = 1L << 30;
+
   private static final String PLUGIN = "io.sparkcollectives.CollectivesPlugin";
   private static final String BACKEND = "spark.collectives.backend";
   private static final Duration START_DEADLINE = Duration.ofMinutes(4);
@@ -58,6 +63,12 @@ public final class TestCluster {
     SparkConf conf = master == null ? localCluster(executors) : attached(master, executors);
     if (master == null && backend() == Backend.NCCL && !settings.containsKey("spark.master")) {
       conf.setExecutorEnv("NCCL_SOCKET_IFNAME", "lo");
+    }
+    if (ACCELERATED) {
+      conf.set("spark.plugins", "com.nvidia.spark.SQLPlugin," + conf.get("spark.plugins"))
+          .set("spark.rapids.memory.gpu.allocSize", "" + ACCELERATOR_POOL_BYTES)
+          .set("spark.rapids.memory.gpu.minAllocFraction", "0")
+          .set("spark.rapids.sql.explain", "NONE");
     }
     SparkSession spark = open(conf, settings);
     awaitExecutors(spark, executors);

@@ -3,6 +3,7 @@ package io.sparkcollectives.tools;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.CollectiveTimeoutException;
 import io.sparkcollectives.api.Communicator;
@@ -10,6 +11,7 @@ import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.internal.common.DaemonThreads;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
+import io.sparkcollectives.testing.TestCluster;
 import io.sparkcollectives.testing.hosts.HostSpec;
 import io.sparkcollectives.testing.hosts.MultiHostCluster;
 import java.io.IOException;
@@ -79,7 +81,11 @@ class BrokenLinkTest {
     cluster.network().reset("node2", "node1", "node3");
     assertThatThrownBy(() -> RankJobs.run(spark, 3, BrokenLinkTest::meet))
         .hasMessageContainingAll("(Connection refused)", "Host node2 has no link that works")
-        .hasCauseInstanceOf(TransportException.class);
+        // NCCL keeps trying a connection that is refused.
+        .hasCauseInstanceOf(
+            TestCluster.backend() == Backend.NCCL
+                ? CollectiveTimeoutException.class
+                : TransportException.class);
   }
 
   @Test

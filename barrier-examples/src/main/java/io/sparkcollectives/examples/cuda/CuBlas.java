@@ -17,10 +17,12 @@ import org.bytedeco.javacpp.DoublePointer;
 /** Matrix products by cuBLAS, queued on a communicator's stream. */
 final class CuBlas extends Blas {
   private final Communicator comm;
-  private final cublasContext handle = new cublasContext();
+  private final cublasContext handle;
 
   CuBlas(Communicator comm) {
+    Bindings.load(org.bytedeco.cuda.global.cublas.class);
     this.comm = comm;
+    this.handle = new cublasContext();
     CudaKernel.select(comm);
     check(cublasCreate_v2(handle), "cublasCreate");
   }

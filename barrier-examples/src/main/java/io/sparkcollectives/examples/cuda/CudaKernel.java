@@ -44,6 +44,7 @@ public final class CudaKernel implements AutoCloseable {
 
   /** Compiles the {@code extern "C"} function of that name. */
   public CudaKernel(Communicator comm, String source, String name) {
+    Bindings.load(org.bytedeco.cuda.global.nvrtc.class);
     this.comm = comm;
     select(comm);
     String architecture =

@@ -38,7 +38,7 @@ final class AllReduceBenchmark extends RankBenchmark {
     this.newBuffers = newBuffers;
     torchPython = options.text("--torch").orElse(null);
     mpiPython = options.text("--mpi").orElse(null);
-    directory = options.text("--shared-dir").orElse(System.getProperty("java.io.tmpdir"));
+    directory = Benchmark.sharedDirectory(options);
     sizes = Benchmark.chosenSizes(options, BYTES);
   }
 

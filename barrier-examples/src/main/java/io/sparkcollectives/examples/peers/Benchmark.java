@@ -16,6 +16,10 @@ interface Benchmark {
     return all.stream().filter(bytes -> least <= bytes && bytes <= most).toList();
   }
 
+  static String sharedDirectory(Options options) {
+    return options.text("--shared-dir").orElse(System.getProperty("java.io.tmpdir"));
+  }
+
   /** Throws unless a contender has done the work that it is timed for. */
   static void check(String name, double actual, double expected) {
     if (!(Math.abs(actual - expected) <= 1e-9 * Math.abs(expected))) {

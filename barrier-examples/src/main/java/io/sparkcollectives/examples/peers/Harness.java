@@ -27,6 +27,11 @@ record Harness(int turns, int warmSeconds) implements Serializable {
           });
     }
 
+    /** Work whose result must be {@code expected}. */
+    static Contender checked(String name, DoubleSupplier work, double expected) {
+      return timing(name, () -> Benchmark.check(name, work.getAsDouble(), expected));
+    }
+
     /** A job in which Spark only turns its input into rows. */
     static Contender scanning(Dataset<Row> rows) {
       return timing("Spark's scan alone", () -> readToEnd(rows));

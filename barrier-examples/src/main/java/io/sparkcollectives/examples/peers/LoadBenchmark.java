@@ -28,7 +28,7 @@ final class LoadBenchmark implements Benchmark {
   LoadBenchmark(Options options) {
     elementsPerRank =
         options.integer("--megabytes-per-rank", 1).orElse(320) * 1_000_000L / Double.BYTES;
-    directory = options.text("--shared-dir").orElse(System.getProperty("java.io.tmpdir"));
+    directory = Benchmark.sharedDirectory(options);
   }
 
   @Override

@@ -1,5 +1,6 @@
 package io.sparkcollectives.examples.peers;
 
+import static io.sparkcollectives.examples.peers.Harness.Contender.checked;
 import static io.sparkcollectives.examples.peers.Harness.readToEnd;
 import static org.apache.spark.ml.functions.array_to_vector;
 import static org.apache.spark.sql.functions.broadcast;
@@ -11,13 +12,10 @@ import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.RankFunction;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.examples.cli.Options;
-import io.sparkcollectives.examples.peers.Harness.Contender;
 import java.io.IOException;
 import java.util.List;
-import java.util.UUID;
 import java.util.function.DoubleSupplier;
 import java.util.stream.IntStream;
-import org.apache.hadoop.fs.Path;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.stat.Summarizer;
 import org.apache.spark.sql.Column;
@@ -38,7 +36,7 @@ final class OperatorsBenchmark implements Benchmark {
   OperatorsBenchmark(Options options) {
     rows = options.integer("--rows", 4).orElse(2_000_000);
     partitions = options.integer("--partitions", 1).orElse(14);
-    directory = options.text("--shared-dir").orElse(System.getProperty("java.io.tmpdir"));
+    directory = Benchmark.sharedDirectory(options);
   }
 
   @Override
@@ -54,23 +52,17 @@ final class OperatorsBenchmark implements Benchmark {
     Dataset<Row> labels =
         spark.range(0, rows / 2, 1, partitions).selectExpr("id", "concat('row ', id) text").cache();
     Comparisons compare = new Comparisons(ranks, harness);
-    Path parquet = new Path(directory, "operators-" + UUID.randomUUID());
-    try {
+    try (ParquetCopy parquet = ParquetCopy.of(features, directory)) {
       compare.meanAndVariance(features);
       compare.sumOfOneColumn(labels);
       compare.withMean(features);
       compare.allGather(labels);
       compare.loading("cached rows into a column", features);
-      features.write().parquet(parquet.toString());
       features.unpersist(true);
-      // A partition for each file.
-      spark.conf().set("spark.sql.files.maxPartitionBytes", "1t");
-      spark.conf().set("spark.sql.files.openCostInBytes", "1t");
-      compare.loading("Parquet into a column", spark.read().parquet(parquet.toString()));
+      compare.loading("Parquet into a column", parquet.read());
       compare.planning(spark);
     } finally {
       labels.unpersist(true);
-      parquet.getFileSystem(spark.sparkContext().hadoopConfiguration()).delete(parquet, true);
     }
   }
 
@@ -167,10 +159,6 @@ final class OperatorsBenchmark implements Benchmark {
           "agg",
           () -> wide.agg(sum(names.get(0)), others).schema().size());
     }
-  }
-
-  private static Contender checked(String name, DoubleSupplier work, double expected) {
-    return Contender.timing(name, () -> Benchmark.check(name, work.getAsDouble(), expected));
   }
 
   private static Row only(Dataset<Row> result) {

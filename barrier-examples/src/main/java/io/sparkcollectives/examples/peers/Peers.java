@@ -28,6 +28,7 @@ public final class Peers {
           Map.entry("job", JobBenchmark::new),
           Map.entry("empty", options -> new EmptyJobBenchmark()),
           Map.entry("operators", OperatorsBenchmark::new),
+          Map.entry("accelerator", AcceleratorBenchmark::new),
           Map.entry("load", LoadBenchmark::new),
           Map.entry("kmeans", KMeansBenchmark::new));
 

@@ -82,7 +82,7 @@ public record ArrowColumn(
     };
   }
 
-  private int start(int row) {
+  int start(int row) {
     return offsets.getInt(row * Integer.BYTES);
   }
 

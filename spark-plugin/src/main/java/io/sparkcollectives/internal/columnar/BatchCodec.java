@@ -47,6 +47,9 @@ public final class BatchCodec {
 
   /** Returns a batch's rows in pieces, none of them empty. The same batch gives the same pieces. */
   public Iterator<byte[]> encode(InputBatch batch) {
+    if (batch instanceof DeviceBatch onDevice) {
+      return RowIterators.flatMap(onDevice.onHost(), this::encode);
+    }
     Optional<byte[]> whole =
         batch instanceof RetainedBatch retained ? retained.encoded() : Optional.empty();
     if (whole.isPresent()) {
@@ -78,6 +81,17 @@ public final class BatchCodec {
             .orElseGet(
                 () ->
                     new InputBatch.RowStream(new ColumnarBatch(vectors, rowCount).rowIterator())));
+  }
+
+  /** Returns columns of numbers, which nothing will overwrite, in forms that can be kept. */
+  public Iterator<? extends RetainedBatch> retain(List<ArrowColumn> columns) {
+    return retain(
+        DenseBatch.copyOf(
+                schema,
+                columns.get(0).rows(),
+                (column, room) -> DenseColumn.viewOf(column, columns.get(column.ordinal())))
+            .<InputBatch>map(dense -> dense)
+            .orElseGet(() -> new InputBatch.RowStream(ArrowColumn.toRows(columns))));
   }
 
   /** Returns a batch's rows, of which each may overwrite the one before. */

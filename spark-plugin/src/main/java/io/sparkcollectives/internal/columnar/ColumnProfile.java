@@ -26,10 +26,14 @@ public final class ColumnProfile {
   }
 
   /** Notes rows that have so many numbers each, and no null. */
-  void addDense(int width) {
+  public void addDense(int width) {
     if (column.shape() != Shape.SCALAR) {
       lengths.add(width);
     }
+  }
+
+  public void addNull() {
+    hasNulls = true;
   }
 
   public void add(InternalRow row) {

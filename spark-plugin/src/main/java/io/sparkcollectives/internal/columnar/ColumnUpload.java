@@ -94,8 +94,23 @@ public final class ColumnUpload {
     };
   }
 
-  NumericColumn column() {
+  public NumericColumn column() {
     return column;
+  }
+
+  /** Returns whether the rank has a GPU, and the target takes the numbers as they are. */
+  public boolean takesDeviceMemory() {
+    return target instanceof NativeBuffer
+        && !window.equals(target)
+        && column.kind() != NumberType.SHORT;
+  }
+
+  /** Adds numbers that lie end to end in cuDF's memory. */
+  public void addFromDevice(long address, long count) {
+    flush();
+    ((NativeBuffer) target.slice(sent, count)).copyFromCudf(address);
+    sent += count;
+    limit = 0;
   }
 
   void add(PrimitiveArray values) {

@@ -1,9 +1,11 @@
 package io.sparkcollectives.internal.columnar;
 
+import java.nio.ByteBuffer;
 import java.util.Iterator;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.function.IntConsumer;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
@@ -100,6 +102,27 @@ record DenseColumn(NumericColumn column, PrimitiveArray values, int width) {
     PrimitiveArray values =
         new PrimitiveArray(column.kind(), bytes, Platform.BYTE_ARRAY_OFFSET, rowCount * width);
     return Optional.of(new DenseColumn(column, values, width));
+  }
+
+  /** Returns a column that has rows where it lies, unless it is not dense. */
+  static Optional<DenseColumn> viewOf(NumericColumn column, ArrowColumn from) {
+    boolean scalar = column.shape() == NumericColumn.Shape.SCALAR;
+    ArrowColumn numbers = scalar ? from : from.children().get(0);
+    int width = numbers.rows() / from.rows();
+    if (from.nullCount() > 0
+        || numbers.nullCount() > 0
+        || (!scalar
+            && IntStream.rangeClosed(0, from.rows())
+                .anyMatch(row -> from.start(row) != row * width))) {
+      return Optional.empty();
+    }
+    ByteBuffer data = numbers.data();
+    int count = from.rows() * width;
+    Objects.checkFromIndexSize(0, (long) count * column.kind().bytes(), data.limit());
+    int offset = Platform.BYTE_ARRAY_OFFSET + data.arrayOffset();
+    return Optional.of(
+        new DenseColumn(
+            column, new PrimitiveArray(column.kind(), data.array(), offset, count), width));
   }
 
   long rowBytes() {

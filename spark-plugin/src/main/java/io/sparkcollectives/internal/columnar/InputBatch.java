@@ -34,6 +34,14 @@ public interface InputBatch {
     return RowIterators.flatMap(batches, InputBatch::rows);
   }
 
+  /** Returns the batches, with copies in place of those on a GPU. */
+  static Iterator<InputBatch> onHost(Iterator<InputBatch> batches) {
+    return RowIterators.flatMap(
+        batches,
+        batch ->
+            batch instanceof DeviceBatch onDevice ? onDevice.onHost() : List.of(batch).iterator());
+  }
+
   /** Returns all of some rows as one {@link RowStream}. */
   static Iterator<InputBatch> ofRows(Iterator<? extends InternalRow> rows) {
     return List.<InputBatch>of(new RowStream(rows)).iterator();

@@ -2,11 +2,16 @@ package io.sparkcollectives.internal.columnar;
 
 import java.util.Optional;
 
-/** A batch that stays as it is on the heap, and can be read again. */
+/** A batch that stays as it is, and can be read again. */
 public interface RetainedBatch extends InputBatch {
   int rowCount();
 
   long heapBytes();
+
+  /** Returns its size, wherever it lies. */
+  default long bytes() {
+    return heapBytes();
+  }
 
   /** Returns the bytes from which {@link BatchCodec#decode} makes it, if it lies in such. */
   default Optional<byte[]> encoded() {

@@ -14,47 +14,68 @@ import io.sparkcollectives.internal.memory.Arena;
 import io.sparkcollectives.internal.memory.NativeBuffer;
 import io.sparkcollectives.internal.reduce.OperandBatch;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /** A batch on the GPU, turned so that each element's values are one segment to reduce. */
 final class DeviceMatrix {
   private final ResourceScope scope;
   private final ColumnVector values;
+  private final int rows;
   private final ColumnVector segments;
-  private final ColumnVector elementOfValue;
+  private @Nullable ColumnVector elementOfValue;
 
-  /** Copies a batch to the GPU. The scope owns all memory. */
-  DeviceMatrix(ResourceScope scope, Arena arena, OperandBatch batch, boolean floating) {
+  /** Takes the values of one element after those of another. The scope owns all memory. */
+  DeviceMatrix(ResourceScope scope, ColumnVector values, int width) {
     this.scope = scope;
-    Scalar zero = scope.own(Scalar.fromInt(0));
-    Scalar rows = scope.own(Scalar.fromInt(batch.rows()));
-    ColumnVector index = scope.own(ColumnVector.sequence(zero, batch.size()));
-    this.segments = scope.own(ColumnVector.sequence(zero, rows, batch.width() + 1));
-    this.elementOfValue = scope.own(index.div(rows, DType.INT32));
-
-    ColumnVector byRow = upload(arena, batch, floating ? DType.FLOAT64 : DType.INT64);
-    if (batch.rows() == 1 || batch.width() == 1) {
-      this.values = byRow;
-    } else {
-      ColumnVector row = scope.own(index.mod(rows, DType.INT32));
-      ColumnVector start =
-          scope.own(row.mul(scope.own(Scalar.fromInt(batch.width())), DType.INT32));
-      this.values = gather(byRow, scope.own(start.add(elementOfValue, DType.INT32)));
-    }
+    this.values = values;
+    this.rows = (int) values.getRowCount() / width;
+    this.segments = scope.own(ColumnVector.sequence(number(0), number(rows), width + 1));
   }
 
-  private ColumnVector upload(Arena arena, OperandBatch batch, DType type) {
-    DeviceMemoryBuffer data = upload(arena, batch.words(), batch.size());
+  /** Takes the values of one row after those of another. */
+  static DeviceMatrix ofRows(ResourceScope scope, ColumnVector byRow, int width) {
+    DeviceMatrix unturned = new DeviceMatrix(scope, byRow, width);
+    return unturned.rows == 1 || width == 1
+        ? unturned
+        : new DeviceMatrix(scope, unturned.transposed(width), width);
+  }
+
+  private ColumnVector transposed(int width) {
+    ColumnVector row = scope.own(index().mod(number(rows), DType.INT32));
+    ColumnVector start = scope.own(row.mul(number(width), DType.INT32));
+    return gather(values, scope.own(start.add(elementOfValue(), DType.INT32)));
+  }
+
+  private Scalar number(int value) {
+    return scope.own(Scalar.fromInt(value));
+  }
+
+  private ColumnVector index() {
+    return scope.own(ColumnVector.sequence(number(0), (int) values.getRowCount()));
+  }
+
+  private ColumnVector elementOfValue() {
+    if (elementOfValue == null) {
+      elementOfValue = scope.own(index().div(number(rows), DType.INT32));
+    }
+    return elementOfValue;
+  }
+
+  static DeviceMatrix upload(ResourceScope scope, Arena arena, OperandBatch batch, DType type) {
+    DeviceMemoryBuffer data = upload(scope, arena, batch.words(), batch.size());
     long nullCount = batch.nulls().cardinality();
     DeviceMemoryBuffer validity = null;
     if (nullCount > 0) {
       long[] mask = ValidityMasks.of(batch.nulls(), batch.size());
-      validity = upload(arena, mask, mask.length);
+      validity = upload(scope, arena, mask, mask.length);
     }
-    return scope.own(
-        new ColumnVector(type, batch.size(), Optional.of(nullCount), data, validity, null));
+    ColumnVector byRow =
+        new ColumnVector(type, batch.size(), Optional.of(nullCount), data, validity, null);
+    return ofRows(scope, scope.own(byRow), batch.width());
   }
 
-  private DeviceMemoryBuffer upload(Arena arena, long[] words, int count) {
+  private static DeviceMemoryBuffer upload(
+      ResourceScope scope, Arena arena, long[] words, int count) {
     NativeBuffer buffer = scope.own(arena.allocate(ElementType.INT64, count));
     buffer.copyFrom(Buffer.wrap(words).slice(0, count));
     return CudfRuntime.borrow(buffer);
@@ -71,7 +92,7 @@ final class DeviceMatrix {
 
   /** Returns the terms, each less the value that {@code byElement} has for its element. */
   ColumnVector subtract(ColumnVector terms, ColumnVector byElement) {
-    return scope.own(terms.sub(gather(byElement, elementOfValue), DType.FLOAT64));
+    return scope.own(terms.sub(gather(byElement, elementOfValue()), DType.FLOAT64));
   }
 
   private ColumnVector gather(ColumnVector from, ColumnView places) {

@@ -1,16 +1,16 @@
 package io.sparkcollectives.internal.cudf;
 
-import io.sparkcollectives.internal.columnar.ArrowType;
+import io.sparkcollectives.internal.columnar.DeviceBatch;
 import io.sparkcollectives.internal.memory.Arena;
-import io.sparkcollectives.internal.reduce.DeviceTotals;
-import io.sparkcollectives.internal.reduce.Operand;
-import io.sparkcollectives.internal.storage.RowExchangeFormat;
+import io.sparkcollectives.internal.reduce.DeviceReducer;
 import java.io.IOException;
 import java.io.InputStream;
+import java.util.Iterator;
 import java.util.Optional;
 import java.util.Properties;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,7 +32,7 @@ public final class OptionalCudf {
   public static void warnIfMissing(Arena arena) {
     if (!arena.device().isHost() && !PRESENT && !WARNED.getAndSet(true)) {
       LOG.warn(
-          "cuDF is not on this executor's classpath, so rows are reduced and packed on the host."
+          "cuDF is not on this executor's classpath, so rows are reduced on the host."
               + " The collectives still run on NCCL. Pass the ai.rapids:cudf jar in the same way"
               + " as this library's to use the GPU for all of it.");
     }
@@ -62,12 +62,17 @@ public final class OptionalCudf {
     }
   }
 
-  public static DeviceTotals totals(Arena arena, Operand operand) {
-    return new CudfTotals(arena, operand);
+  public static DeviceReducer reducer(Arena arena) {
+    return CudfReduction.uploadingTo(arena);
   }
 
-  /** Returns the form in which rows travel as cuDF's packed tables, if it can hold a schema. */
-  public static Optional<RowExchangeFormat> packedTables(StructType schema) {
-    return ArrowType.of(schema).map(row -> new PackedTableFormat(row.children()));
+  /** Returns whether the batches of an Accelerator, which must be loaded, can be taken over. */
+  public static boolean takesAcceleratorBatches() {
+    return PRESENT && AcceleratorApi.find().isPresent();
+  }
+
+  /** Takes over a task's batches of numbers, and arrays of them, from the Accelerator. */
+  public static Iterator<DeviceBatch> takeOver(Iterator<ColumnarBatch> batches, StructType schema) {
+    return new AcceleratorInput(batches, schema);
   }
 }

@@ -36,6 +36,10 @@ public record ShardTable(RowStore store) {
     checkSize(store.rowCount(), "The shard has %d rows");
     List<ArrowType> types = Arrays.stream(schema.fields()).map(ShardTable::typeOf).toList();
     CudfRuntime.enter(store.resources().arena().device().ordinal());
+    return Accelerator.onGpu(() -> build(types));
+  }
+
+  private Table build(List<ArrowType> types) {
     try (ResourceScope scope = new ResourceScope()) {
       int[] copied = IntStream.range(0, types.size()).filter(i -> !canShare(i)).toArray();
       ColumnVector[] columns = new ColumnVector[types.size()];

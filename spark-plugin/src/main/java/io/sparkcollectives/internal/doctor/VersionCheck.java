@@ -25,7 +25,7 @@ final class VersionCheck {
 
   private static final Finding NO_CUDF =
       Finding.warning(
-          "cuDF is missing, so rows are reduced and packed on the host, and Cudf cannot be used."
+          "cuDF is missing, so rows are reduced on the host, and Cudf cannot be used."
               + " The collectives still run on NCCL.",
           "Add the jar of ai.rapids:cudf, with the classifier cuda13 or cuda12, to --jars.");
 

@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.executor;
 
 import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.internal.common.NativeLoading;
 import io.sparkcollectives.internal.conf.NcclVariables;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.memory.cuda.CudaDevice;
@@ -73,8 +74,12 @@ public final class NcclLoader {
   static synchronized List<String> load() {
     if (uuids == null) {
       try {
-        NcclLibrary.load();
-        uuids = CudaRuntime.uuids();
+        uuids =
+            NativeLoading.shielded(
+                () -> {
+                  NcclLibrary.load();
+                  return CudaRuntime.uuids();
+                });
       } catch (LinkageError e) {
         linkageError = linkageError == null ? LoadErrors.explain(e) : linkageError;
         throw new TransportException(linkageError, e);

@@ -27,7 +27,7 @@ public record Operand(List<NumericColumn> columns, Needs needs) implements Seria
     return columns.get(0);
   }
 
-  boolean isScalars() {
+  public boolean isScalars() {
     return first().shape() == NumericColumn.Shape.SCALAR;
   }
 

@@ -4,7 +4,6 @@ import io.sparkcollectives.internal.columnar.LengthRange;
 import io.sparkcollectives.internal.columnar.MlVectors;
 import io.sparkcollectives.internal.columnar.NumericColumn;
 import io.sparkcollectives.internal.columnar.UnsafeArrays;
-import io.sparkcollectives.internal.memory.NativeBuffer;
 import java.util.BitSet;
 import java.util.List;
 import java.util.function.Consumer;
@@ -14,7 +13,7 @@ import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.jspecify.annotations.Nullable;
 
 /** Reduces one operand over a stream of rows, a batch at a time, on the host or on a device. */
-final class OperandAccumulator implements AutoCloseable {
+final class OperandAccumulator {
   /** What the fastest cache of a core holds with ease. */
   private static final int SLICE_WORDS = 1 << 10;
 
@@ -24,7 +23,7 @@ final class OperandAccumulator implements AutoCloseable {
   private final Operand operand;
   private final List<RunningTotalKind> statistics;
   private final int batchWords;
-  private final @Nullable DeviceTotals device;
+  private final @Nullable DeviceReducer device;
   private final LengthRange lengths = new LengthRange();
   private @Nullable HostTotals totals;
   private @Nullable OperandBatch batch;
@@ -35,7 +34,7 @@ final class OperandAccumulator implements AutoCloseable {
   /** In how many of the sparse rows each element is stored. */
   private long[] stored = new long[0];
 
-  OperandAccumulator(Operand operand, int batchWords, @Nullable DeviceTotals device) {
+  OperandAccumulator(Operand operand, int batchWords, @Nullable DeviceReducer device) {
     this.operand = operand;
     this.statistics = operand.statistics();
     this.batchWords = batchWords;
@@ -125,13 +124,48 @@ final class OperandAccumulator implements AutoCloseable {
     totals().merge(partial);
   }
 
+  /** Adds a batch where it lies, or returns false if its rows must be added. */
+  boolean tryAdd(ReducibleBatch batch) {
+    List<NumericColumn> columns = operand.columns();
+    int width =
+        operand.isScalars()
+            ? columns.size()
+            : batch.denseWidth(operand.first().ordinal()).orElse(0);
+    if (width == 0 || operand.needs().coMoments()) {
+      return false;
+    }
+    lengths.add(width);
+    totals().rows += batch.rowCount();
+    for (int i = 0; i < columns.size(); i++) {
+      long nulls = batch.nullCount(columns.get(i).ordinal());
+      if (nulls > 0) {
+        totals().nulls()[i] += nulls;
+      }
+    }
+    if (hasWork()) {
+      batch.reduce(operand).forEachRemaining(this::merge);
+    }
+    return true;
+  }
+
+  private boolean hasWork() {
+    return !statistics.isEmpty() || operand.needs().moments();
+  }
+
+  private void merge(BatchTotals batch) {
+    HostTotals sofar = totals();
+    batch
+        .statistics()
+        .forEach((kind, terms) -> kind.merge(sofar.statistic(kind), 0, terms, 0, sofar.width));
+    batch.moments().ifPresent(moments -> sofar.moments().merge(moments));
+    usedDevice = true;
+  }
+
   private void reduce(OperandBatch rows) {
     HostTotals sofar = totals();
     rows.nulls().stream().forEach(index -> sofar.nulls()[index % sofar.width]++);
-    boolean hasWork = !statistics.isEmpty() || operand.needs().moments();
-    if (device != null && hasWork && rows.size() > 0 && !isWide()) {
-      device.add(rows).ifPresent(moments -> sofar.moments().merge(moments));
-      usedDevice = true;
+    if (device != null && hasWork() && rows.size() > 0 && !isWide()) {
+      merge(device.reduce(operand, rows));
     } else {
       addStatistics(rows.words(), rows.size(), rows::forEachRun);
       boolean whole = rows.size() > 0 && rows.nulls().isEmpty();
@@ -248,29 +282,6 @@ final class OperandAccumulator implements AutoCloseable {
           totals().moments().merge(i, (double) (sparseRows - stored[i]), 0, 0);
         }
       }
-    }
-  }
-
-  /**
-   * Writes this rank's whole total of a statistic. It changes nothing here, so it can be repeated.
-   */
-  void copyTo(RunningTotalKind statistic, NativeBuffer target) {
-    if (device == null || !usedDevice) {
-      target.copyFrom(totals().statistic(statistic));
-      return;
-    }
-    device.copyTo(statistic, target);
-    if (sparseRows > 0) {
-      long[] both = target.toLongArray();
-      statistic.merge(both, 0, totals().statistic(statistic), 0, both.length);
-      target.copyFrom(both);
-    }
-  }
-
-  @Override
-  public void close() {
-    if (device != null) {
-      device.close();
     }
   }
 }

@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.reduce;
 
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.memory.Arena;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -9,7 +10,6 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import java.util.PrimitiveIterator;
-import java.util.function.Function;
 import java.util.stream.LongStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
@@ -17,7 +17,7 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.jspecify.annotations.Nullable;
 
 /** Runs a plan in one task: over its rows, and then across ranks. It keeps only one batch. */
-public final class TaskReducer implements AutoCloseable {
+public final class TaskReducer {
   /** All operands' batches together: what a core's cache holds, or enough to keep a GPU busy. */
   private static final int HOST_BATCH_WORDS = 1 << 15;
 
@@ -27,38 +27,53 @@ public final class TaskReducer implements AutoCloseable {
   private final List<OperandAccumulator> accumulators;
   private long rows;
 
-  private TaskReducer(
-      ReductionPlan plan, int words, @Nullable Function<Operand, DeviceTotals> device) {
+  private TaskReducer(ReductionPlan plan, int words, @Nullable DeviceReducer device) {
     int share = words / Math.max(1, plan.operands().size());
     this.plan = plan;
     this.accumulators =
-        plan.operands().stream()
-            .map(
-                each ->
-                    new OperandAccumulator(each, share, device == null ? null : device.apply(each)))
-            .toList();
+        plan.operands().stream().map(each -> new OperandAccumulator(each, share, device)).toList();
   }
 
   public static TaskReducer onHost(ReductionPlan plan) {
     return new TaskReducer(plan, HOST_BATCH_WORDS, null);
   }
 
-  public static TaskReducer onDevice(ReductionPlan plan, Function<Operand, DeviceTotals> device) {
+  public static TaskReducer onDevice(ReductionPlan plan, DeviceReducer device) {
     return new TaskReducer(plan, DEVICE_BATCH_WORDS, device);
   }
 
   /** Reduces all of the task's input rows. */
-  public TaskReducer addRows(Iterator<InternalRow> input, Runnable checkAlive) {
+  public TaskReducer addBatches(Iterator<? extends InputBatch> input, Runnable checkAlive) {
     while (input.hasNext()) {
       checkAlive.run();
-      InternalRow row = input.next();
-      rows++;
-      for (int i = 0; i < accumulators.size(); i++) {
-        accumulators.get(i).add(row);
+      InputBatch batch = input.next();
+      if (batch instanceof ReducibleBatch onDevice) {
+        rows += onDevice.rowCount();
+        List<OperandAccumulator> left = new ArrayList<>(accumulators);
+        left.removeIf(each -> each.tryAdd(onDevice));
+        if (!left.isEmpty()) {
+          addRows(batch.rows(), left, checkAlive);
+        }
+      } else {
+        rows += addRows(batch.rows(), accumulators, checkAlive);
       }
     }
     accumulators.forEach(OperandAccumulator::finish);
     return this;
+  }
+
+  /** Returns the number of rows. */
+  private static long addRows(
+      Iterator<? extends InternalRow> input, List<OperandAccumulator> to, Runnable checkAlive) {
+    long count = 0;
+    for (; input.hasNext(); count++) {
+      checkAlive.run();
+      InternalRow row = input.next();
+      for (int i = 0; i < to.size(); i++) {
+        to.get(i).add(row);
+      }
+    }
+    return count;
   }
 
   /** Merges all the {@link #partial}s that were sent to this task. */
@@ -76,7 +91,7 @@ public final class TaskReducer implements AutoCloseable {
     return this;
   }
 
-  /** Returns the totals of a reducer on the host as a row, unless it had no input. */
+  /** Returns the totals as a row, unless it had no input. */
   public Optional<InternalRow> partial() {
     if (rows == 0) {
       return Optional.empty();
@@ -160,7 +175,7 @@ public final class TaskReducer implements AutoCloseable {
         fused.add(
             statistic,
             own.width,
-            to -> each.copyTo(statistic, to),
+            to -> to.copyFrom(own.statistic(statistic)),
             sums -> all.statistics.put(statistic, sums));
       }
       if (own.operand.needs().coMoments()) {
@@ -178,10 +193,5 @@ public final class TaskReducer implements AutoCloseable {
     Iterator<Moments> moments = Moments.allReduce(comm, ownMoments).iterator();
     withMoments.forEach(all -> all.moments = moments.next());
     return global;
-  }
-
-  @Override
-  public void close() {
-    accumulators.forEach(OperandAccumulator::close);
   }
 }

@@ -11,13 +11,15 @@ import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import io.sparkcollectives.internal.comm.RankContext;
 import io.sparkcollectives.internal.common.ByteSizes;
-import io.sparkcollectives.internal.cudf.OptionalCudf;
 import io.sparkcollectives.internal.memory.Arena;
+import io.sparkcollectives.internal.memory.NativeBuffer;
 import io.sparkcollectives.internal.storage.PackedBatches;
-import io.sparkcollectives.internal.storage.RowExchangeFormat;
 import io.sparkcollectives.internal.storage.RowStore;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
+import java.util.List;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,14 +29,12 @@ import org.jspecify.annotations.Nullable;
 public final class AllGatherRows {
   private final Communicator comm;
   private final RowStore own;
-  private final RowExchangeFormat format;
   private final String label;
 
   AllGatherRows(Communicator comm, RankShard shard) {
     this.comm = comm;
     this.own = shard.store();
-    this.format = shard.format();
-    this.label = format.name() + " of " + own.schema().catalogString();
+    this.label = "rows of " + own.schema().catalogString();
   }
 
   /** Returns all ranks' rows, in rank order. It recovers in place. The caller closes the result. */
@@ -75,9 +75,8 @@ public final class AllGatherRows {
 
   private Buffer pack() {
     Arena arena = own.resources().arena();
-    OptionalCudf.warnIfMissing(arena);
     try {
-      return format.pack(comm, label, own);
+      return PackedBatches.pack(comm, label, pieces());
     } catch (OutOfMemoryError e) {
       throw new CollectiveException(
           ("allGather cannot fit: rank %d has no room to pack its own %d rows (%s), with %s of %s"
@@ -92,19 +91,30 @@ public final class AllGatherRows {
     }
   }
 
+  /** One pass finds the sizes and another copies, so that the heap never holds a second copy. */
+  private List<PackedBatches.Outgoing> pieces() {
+    Iterator<byte[]> again = own.encoded();
+    Consumer<NativeBuffer> writeNext = target -> target.copyFrom(again.next());
+    List<PackedBatches.Outgoing> pieces = new ArrayList<>();
+    own.encoded()
+        .forEachRemaining(
+            batch -> pieces.add(new PackedBatches.Outgoing(new byte[0], batch.length, writeNext)));
+    return pieces;
+  }
+
   /** Turns the packed batches into a shard, a piece at a time, and closes them. */
   private RankShard unpack(Parts allPacked) {
     try (allPacked) {
       Iterator<PackedBatches.Piece> pieces =
           PackedBatches.unpack(comm, label, allPacked).iterator();
       BatchCodec codec = new BatchCodec(own.schema());
-      Iterator<InputBatch> batches = RowIterators.map(pieces, piece -> format.unpack(codec, piece));
+      Iterator<InputBatch> batches =
+          RowIterators.map(pieces, piece -> codec.decode(piece.data().toByteArray()));
       // All ranks see the same rows, and so the same widths. With no rows, the agreed ones hold.
       return new RankShard(
           batches.hasNext()
               ? RowStore.of(own.resources(), own.schema(), batches)
-              : own.part(Collections.emptyIterator()),
-          format);
+              : own.part(Collections.emptyIterator()));
     }
   }
 }

@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.shard;
 
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.comm.RankContext;
 import io.sparkcollectives.internal.cudf.OptionalCudf;
 import io.sparkcollectives.internal.memory.Arena;
@@ -39,34 +40,31 @@ public final class AllReduceRows implements Serializable {
 
   /**
    * Reduces a partition to at most one {@link UnsafeRow}. It runs in an ordinary task, which may
-   * have no GPU, so it works on the host.
+   * have no GPU, so it works on the host unless a batch lies on one.
    */
-  public Iterator<InternalRow> partial(Iterator<InternalRow> rows) {
-    try (TaskReducer reducer = TaskReducer.onHost(plan)) {
-      return reducer.addRows(rows, () -> {}).partial().stream().iterator();
-    }
+  public Iterator<InternalRow> partial(Iterator<? extends InputBatch> batches) {
+    return TaskReducer.onHost(plan).addBatches(batches, () -> {}).partial().stream().iterator();
   }
 
   /**
    * Returns the result, an {@link UnsafeRow} that is the same on all ranks. It recovers in place.
    */
   public InternalRow run(
-      RankContext rank, Supplier<Iterator<InternalRow>> rows, boolean rowsArePartials) {
+      RankContext rank, Supplier<Iterator<? extends InputBatch>> batches, boolean rowsArePartials) {
     Arena arena = rank.arena();
     OptionalCudf.warnIfMissing(arena);
-    try (TaskReducer reducer =
+    TaskReducer reducer =
         OptionalCudf.isAvailable(arena) && !rowsArePartials
-            ? TaskReducer.onDevice(plan, operand -> OptionalCudf.totals(arena, operand))
-            : TaskReducer.onHost(plan)) {
-      TaskReducer local =
-          rank.load(
-              () ->
-                  rowsArePartials
-                      ? reducer.addPartials(rows.get(), rank::checkAlive)
-                      : reducer.addRows(rows.get(), rank::checkAlive));
-      reducedOnGpu = local.usedDevice();
-      return local.allReduce(rank.communicator(), arena);
-    }
+            ? TaskReducer.onDevice(plan, OptionalCudf.reducer(arena))
+            : TaskReducer.onHost(plan);
+    TaskReducer local =
+        rank.load(
+            () ->
+                rowsArePartials
+                    ? reducer.addPartials(InputBatch.rowsOf(batches.get()), rank::checkAlive)
+                    : reducer.addBatches(batches.get(), rank::checkAlive));
+    reducedOnGpu = local.usedDevice();
+    return local.allReduce(rank.communicator(), arena);
   }
 
   /** Returns whether cuDF reduced any of this task's rows in {@link #run}. */

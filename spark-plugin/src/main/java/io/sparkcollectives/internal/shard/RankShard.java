@@ -11,10 +11,7 @@ import io.sparkcollectives.internal.columnar.LengthRange;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import io.sparkcollectives.internal.comm.GatherableShard;
 import io.sparkcollectives.internal.comm.RankContext;
-import io.sparkcollectives.internal.cudf.OptionalCudf;
-import io.sparkcollectives.internal.storage.EncodedBatchFormat;
 import io.sparkcollectives.internal.storage.RowBatchIterator;
-import io.sparkcollectives.internal.storage.RowExchangeFormat;
 import io.sparkcollectives.internal.storage.RowStore;
 import io.sparkcollectives.internal.storage.RowStoreHolder;
 import io.sparkcollectives.internal.storage.SpillFiles;
@@ -27,25 +24,19 @@ import java.util.List;
 import java.util.PrimitiveIterator;
 import java.util.Set;
 import java.util.function.Supplier;
-import java.util.stream.LongStream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.CatalystTypeConverters;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 
 /** A rank's rows, as its code and the Dataset operators hold them. */
 public final class RankShard implements GatherableShard, RowStoreHolder {
   private final RowStore store;
 
-  /** The form in which this shard's rows travel, on which all ranks have agreed. */
-  private final RowExchangeFormat format;
-
   private final Set<RankShard> openBatches = new HashSet<>();
   private final Deque<RankShard> finalBatches = new ArrayDeque<>();
 
-  RankShard(RowStore store, RowExchangeFormat format) {
+  RankShard(RowStore store) {
     this.store = store;
-    this.format = format;
   }
 
   /**
@@ -58,38 +49,25 @@ public final class RankShard implements GatherableShard, RowStoreHolder {
         new RowStore.RankResources(rank.arena(), files, rank::checkAlive);
     RowStore store = rank.load(() -> RowStore.of(resources, schema, input.get()));
     try {
-      return new RankShard(store, agree(rank, store));
+      agreeOnLengths(rank, store.lengths());
+      return new RankShard(store);
     } catch (RuntimeException | Error e) {
       store.close();
       throw e;
     }
   }
 
-  /** Widens the store's row lengths by the other ranks', and returns a form that all can read. */
-  private static RowExchangeFormat agree(RankContext rank, RowStore store) {
-    List<LengthRange> lengths = store.lengths();
-    if (lengths.isEmpty() && rank.arena().device().isHost()) {
-      return new EncodedBatchFormat();
+  private static void agreeOnLengths(RankContext rank, List<LengthRange> lengths) {
+    if (!lengths.isEmpty()) {
+      long[] own = lengths.stream().flatMapToLong(LengthRange::asMaxima).toArray();
+      PrimitiveIterator.OfLong agreed = Arrays.stream(rank.agreeOnMax(own)).iterator();
+      lengths.forEach(each -> each.addMaxima(agreed));
     }
-    long lacksCudf = OptionalCudf.isAvailable(rank.arena()) ? 0 : 1;
-    long[] own =
-        LongStream.concat(
-                lengths.stream().flatMapToLong(LengthRange::asMaxima), LongStream.of(lacksCudf))
-            .toArray();
-    PrimitiveIterator.OfLong agreed = Arrays.stream(rank.agreeOnMax(own)).iterator();
-    lengths.forEach(each -> each.addMaxima(agreed));
-    return agreed.nextLong() == 0
-        ? OptionalCudf.packedTables(store.schema()).orElseGet(EncodedBatchFormat::new)
-        : new EncodedBatchFormat();
   }
 
   @Override
   public RowStore store() {
     return store;
-  }
-
-  RowExchangeFormat format() {
-    return format;
   }
 
   @Override
@@ -100,11 +78,6 @@ public final class RankShard implements GatherableShard, RowStoreHolder {
   @Override
   public StructType schema() {
     return store.schema();
-  }
-
-  /** Returns the rows from the first, of which each may overwrite the one before. */
-  public Iterator<InternalRow> internalRows() {
-    return InputBatch.rowsOf(store.batches());
   }
 
   @Override
@@ -147,7 +120,7 @@ public final class RankShard implements GatherableShard, RowStoreHolder {
               openBatches.remove(last.peek());
               last.pop().close();
             }
-            RankShard batch = new RankShard(store.part(rows), format);
+            RankShard batch = new RankShard(store.part(rows));
             last.push(batch);
             openBatches.add(batch);
             if (!source.hasNext()) {

@@ -38,15 +38,13 @@ final class AllReduceOperator extends CollectiveOperator {
     boolean partials = !RowDistribution.canStay(input, ranks);
     if (partials) {
       RDD<InputBatch> reduced =
-          RowRdds.mapPartitions(
-              input, part -> InputBatch.ofRows(reducer.partial(InputBatch.rowsOf(part))));
+          RowRdds.mapPartitions(input, part -> InputBatch.ofRows(reducer.partial(part)));
       input = RowDistribution.moveToRanks(reduced, reducer.partialSchema(), ranks, false, metrics);
     }
     return stage.runForRows(
         List.of(input),
         (rank, own) -> {
-          InternalRow result =
-              reducer.run(rank, () -> InputBatch.rowsOf(RankInputs.open(own.get(0))), partials);
+          InternalRow result = reducer.run(rank, () -> RankInputs.open(own.get(0)), partials);
           metrics.countReduction(reducer);
           return rank.communicator().rank() == 0
               ? InputBatch.ofRows(List.of(result).iterator())

@@ -102,10 +102,7 @@ public final class CollectiveExec extends SparkPlan {
 
   @Override
   public String argString(int maxFields) {
-    List<String> forms =
-        ScalaSeqs.toJava(children()).stream()
-            .map(child -> ColumnarScans.readsColumns(child) ? "columns" : "rows")
-            .toList();
+    List<String> forms = ScalaSeqs.toJava(children()).stream().map(ColumnarScans::formOf).toList();
     return fields.describe(maxFields) + ", reads=" + forms;
   }
 

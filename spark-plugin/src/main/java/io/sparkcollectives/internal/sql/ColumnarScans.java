@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.columnar.CachedInputBatch;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.columnar.NumericColumn;
 import io.sparkcollectives.internal.columnar.RowIterators;
+import io.sparkcollectives.internal.cudf.OptionalCudf;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -32,8 +33,9 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnVector;
 
 /**
- * Reads numeric columns straight from the cache or from a columnar scan, when a plan does no more
- * than pick them. Spark would first copy each value into a row, which costs more than all the rest.
+ * Reads numeric columns straight from the cache, a columnar scan or the GPU, when a plan does no
+ * more than pick them. Spark would first copy each value into a row, which costs more than all the
+ * rest.
  */
 final class ColumnarScans {
   private ColumnarScans() {}
@@ -52,20 +54,50 @@ final class ColumnarScans {
     }
   }
 
-  static boolean readsColumns(SparkPlan plan) {
-    return sourceOf(plan).isPresent();
+  /** Returns the form in which {@link #read} takes a plan's output. */
+  static String formOf(SparkPlan plan) {
+    return onGpu(plan) ? "GPU columns" : sourceOf(plan).isPresent() ? "columns" : "rows";
   }
 
   /** Returns a plan's output: as its scan's batches if it can, and else as a stream of rows. */
   static RDD<InputBatch> read(SparkPlan plan, StageMetrics metrics) {
+    if (onGpu(plan)) {
+      return fromAccelerator(plan.children().head(), plan.schema(), metrics.deviceRows());
+    }
     return sourceOf(plan)
         .map(source -> source.read(plan.schema(), metrics.columnarRows()))
         .orElseGet(() -> RowRdds.mapPartitions(plan.execute(), InputBatch::ofRows));
   }
 
-  private static Optional<ScanColumns> sourceOf(SparkPlan plan) {
+  private static boolean isNumeric(SparkPlan plan) {
     return NumericColumn.allMatch(
-            plan.schema(), column -> column.kind() != NumericColumn.NumberType.DECIMAL)
+        plan.schema(), column -> column.kind() != NumericColumn.NumberType.DECIMAL);
+  }
+
+  /** Returns whether a plan only makes rows of the RAPIDS Accelerator's batches. */
+  private static boolean onGpu(SparkPlan plan) {
+    return plan.getClass().getName().equals("com.nvidia.spark.rapids.GpuColumnarToRowExec")
+        && isNumeric(plan)
+        && NumericColumn.allMatch(
+            plan.schema(), column -> column.shape() != NumericColumn.Shape.VECTOR)
+        && OptionalCudf.takesAcceleratorBatches();
+  }
+
+  private static RDD<InputBatch> fromAccelerator(
+      SparkPlan source, StructType schema, SQLMetric count) {
+    return RowRdds.mapPartitions(
+        source.executeColumnar(),
+        batches ->
+            RowIterators.map(
+                OptionalCudf.takeOver(batches, schema),
+                batch -> {
+                  count.add((long) batch.rowCount());
+                  return batch;
+                }));
+  }
+
+  private static Optional<ScanColumns> sourceOf(SparkPlan plan) {
+    return isNumeric(plan)
         ? descend(plan, ScalaSeqs.toJava(plan.output()).stream().map(Attribute::exprId).toList())
         : Optional.empty();
   }

@@ -22,8 +22,11 @@ import scala.Product2;
 final class OrderedShuffleRdd extends RDD<byte[]> {
   private static final long serialVersionUID = 1L;
 
-  /** Each fetch holds up to {@code spark.reducer.maxSizeInFlight}. */
-  private static final int FETCHES_AT_ONCE = 3;
+  /** Each fetch also holds up to {@code spark.reducer.maxSizeInFlight}. */
+  private static final int MOST_READERS = 6;
+
+  /** All tasks of an executor read ahead by one part in so many of its heap. */
+  private static final int HEAP_SHARE = 8;
 
   /** What the writers from {@code firstWriter} to before {@code endWriter} gave a partition. */
   record Blocks(int partition, int firstWriter, int endWriter) implements Serializable {}
@@ -55,15 +58,22 @@ final class OrderedShuffleRdd extends RDD<byte[]> {
   @Override
   public scala.collection.Iterator<byte[]> compute(Partition partition, TaskContext task) {
     Blocks blocks = ((ShufflePartition) partition).blocks();
-    Deque<Iterator<Product2<Object, InternalRow>>> fetching = new ArrayDeque<>();
+    Runtime jvm = Runtime.getRuntime();
+    int cores = SparkEnv.get().conf().getInt("spark.executor.cores", jvm.availableProcessors());
+    // A rank with a GPU is alone on many cores, and decompressing takes most of its time.
+    int readers = Math.max(2, Math.min(cores, MOST_READERS));
+    int bytesEach = (int) Math.min(1 << 30, jvm.maxMemory() / HEAP_SHARE / cores / readers);
+    Deque<ReadAhead> reading = new ArrayDeque<>();
     return ScalaSeqs.toScala(
         RowIterators.flatMap(
             IntStream.range(blocks.firstWriter(), blocks.endWriter()).iterator(),
             writer -> {
-              while (fetching.size() < Math.min(FETCHES_AT_ONCE, blocks.endWriter() - writer)) {
-                fetching.add(fetch(writer + fetching.size(), blocks.partition(), task));
+              while (reading.size() < Math.min(readers, blocks.endWriter() - writer)) {
+                var records = fetch(writer + reading.size(), blocks.partition(), task);
+                reading.add(
+                    new ReadAhead(RowIterators.map(records, Shuffles::bytesOf), bytesEach, task));
               }
-              return RowIterators.map(fetching.remove(), Shuffles::bytesOf);
+              return reading.remove();
             }));
   }
 

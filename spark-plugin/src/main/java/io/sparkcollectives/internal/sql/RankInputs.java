@@ -17,7 +17,7 @@ final class RankInputs {
 
   private static InputBatch counted(InputBatch batch, RankInput<?> input) {
     if (batch instanceof RetainedBatch whole) {
-      input.count(whole.rowCount(), whole.heapBytes());
+      input.count(whole.rowCount(), whole.bytes());
       return batch;
     }
     return new InputBatch.RowStream(

@@ -71,7 +71,8 @@ final class RowDistribution {
     RDD<RoutedBatch> routed =
         RowRdds.mapPartitionsWithIndex(
             input,
-            (index, part) -> {
+            (index, own) -> {
+              Iterator<InputBatch> part = InputBatch.onHost(own);
               Iterator<InputBatch> batches = sort ? InputBatch.ofRows(sorted(part, schema)) : part;
               if (balanced) {
                 return counted(BatchPartitioner.inWholeRounds(batches, schema, ranks), moved);

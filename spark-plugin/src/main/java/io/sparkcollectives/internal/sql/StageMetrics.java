@@ -16,6 +16,7 @@ import scala.collection.immutable.Map$;
 record StageMetrics(
     SQLMetric ranks,
     SQLMetric columnarRows,
+    SQLMetric deviceRows,
     SQLMetric movedRows,
     SQLMetric outputRows,
     SQLMetric gpuRanks,
@@ -32,6 +33,7 @@ record StageMetrics(
     return new StageMetrics(
         SQLMetrics.createMetric(context, "number of ranks"),
         SQLMetrics.createMetric(context, "number of rows read as columns"),
+        SQLMetrics.createMetric(context, "number of rows read as GPU columns"),
         SQLMetrics.createMetric(context, "number of rows shuffled to ranks"),
         SQLMetrics.createMetric(context, "number of output rows"),
         SQLMetrics.createMetric(context, "number of ranks that reduced on the GPU"),
@@ -67,6 +69,7 @@ record StageMetrics(
         Map.ofEntries(
             Map.entry("numRanks", ranks),
             Map.entry("numColumnarRows", columnarRows),
+            Map.entry("numDeviceRows", deviceRows),
             Map.entry("numShuffledRows", movedRows),
             Map.entry("numOutputRows", outputRows),
             Map.entry("numGpuReductions", gpuRanks),

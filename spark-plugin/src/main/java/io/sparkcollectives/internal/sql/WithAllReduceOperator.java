@@ -60,7 +60,7 @@ final class WithAllReduceOperator extends ShardLoadingOperator {
   }
 
   private Iterator<byte[]> reduce(RankContext rank, RankShard shard, StageMetrics metrics) {
-    InternalRow results = reducer.run(rank, shard::internalRows, false);
+    InternalRow results = reducer.run(rank, shard.store()::batches, false);
     metrics.countReduction(reducer);
     Iterator<byte[]> first =
         new BatchCodec(reducer.resultSchema())

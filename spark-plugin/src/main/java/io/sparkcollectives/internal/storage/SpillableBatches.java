@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.storage;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.columnar.BatchCodec;
+import io.sparkcollectives.internal.columnar.DeviceBatch;
 import io.sparkcollectives.internal.columnar.RetainedBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import java.io.DataInputStream;
@@ -21,7 +22,7 @@ import org.slf4j.LoggerFactory;
 
 /** Batches that are written once and read often: on the heap while it has room, or in one file. */
 final class SpillableBatches implements AutoCloseable {
-  /** A batch on the heap, or else its place in the file. */
+  /** A batch in memory, or else its place in the file. */
   private record StoredBatch(@Nullable RetainedBatch batch, long offset, int size) {}
 
   private final SpillFiles files;
@@ -46,13 +47,16 @@ final class SpillableBatches implements AutoCloseable {
       return;
     }
     long size = batch.heapBytes();
-    if (files.reserveHeap(size)) {
+    if (batch instanceof DeviceBatch onDevice) {
+      onDevice.keep();
+      entries.add(new StoredBatch(batch, 0, 0));
+    } else if (files.reserveHeap(size)) {
       heapBytes += size;
       entries.add(new StoredBatch(batch, 0, 0));
     } else {
       writer.encode(batch).forEachRemaining(piece -> entries.add(spill(piece)));
     }
-    bytes += size;
+    bytes += batch.bytes();
     rowCount += batch.rowCount();
   }
 
@@ -125,6 +129,11 @@ final class SpillableBatches implements AutoCloseable {
       return;
     }
     closed = true;
+    for (StoredBatch entry : entries) {
+      if (entry.batch() instanceof DeviceBatch onDevice) {
+        onDevice.close();
+      }
+    }
     entries.clear();
     files.releaseHeap(heapBytes);
     files.closed(this);

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -36,6 +37,27 @@ class ArrowColumnTest {
           .as("seed %d: %s", seed, schema.simpleString())
           .isEqualTo(rows.stream().map(RandomRows::plain).toList());
     }
+  }
+
+  @Test
+  void onlyColumnsWithNoNullAndOneLengthBecomeADenseBatch() {
+    StructType schema = StructType.fromDDL("s smallint, x array<float>");
+    Row first = RowFactory.create((short) 1, new Float[] {1f, 2f});
+    Map<Row, Boolean> thirds =
+        Map.of(
+            RowFactory.create((short) 3, new Float[] {5f, 6f}), true,
+            RowFactory.create(null, new Float[] {5f, 6f}), false,
+            RowFactory.create((short) 3, new Float[] {5f, null}), false,
+            RowFactory.create((short) 3, new Float[] {5f, 6f, 7f}), false,
+            RowFactory.create((short) 3, new Float[] {5f, 6f, 7f, 8f, 9f}), false,
+            RowFactory.create((short) 3, null), false);
+    thirds.forEach(
+        (third, dense) -> {
+          List<UnsafeRow> rows = RandomRows.unsafe(schema, List.of(first, first, third));
+          RetainedBatch batch = new BatchCodec(schema).retain(columns(schema, rows)).next();
+          assertThat(batch instanceof DenseBatch).as("%s", third).isEqualTo(dense);
+          assertThat(RandomRows.copies(schema, batch.rows())).isEqualTo(rows);
+        });
   }
 
   @Test

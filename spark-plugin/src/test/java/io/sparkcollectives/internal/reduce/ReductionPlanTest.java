@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.internal.columnar.InputBatch;
 import java.math.BigDecimal;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -42,7 +43,10 @@ class ReductionPlanTest {
     ReductionPlan plan = plan(Reduction.sum("x"), type, ansi);
     InternalRow row = new GenericInternalRow(new Object[] {value});
     InternalRow partial =
-        TaskReducer.onHost(plan).addRows(List.of(row).iterator(), () -> {}).partial().orElseThrow();
+        TaskReducer.onHost(plan)
+            .addBatches(InputBatch.ofRows(List.of(row).iterator()), () -> {})
+            .partial()
+            .orElseThrow();
     for (int i = 0; i < doublings; i++) {
       partial =
           TaskReducer.onHost(plan)

@@ -20,6 +20,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 @Tag("contract")
+@Tag("operators")
 class AllGatherContractTest {
   private static void assertEveryRankGetsEveryRow(Dataset<Row> rows, int ranks) {
     Object expected = rows.collectAsList().stream().map(RandomRows::plain).toList();
@@ -54,7 +55,7 @@ class AllGatherContractTest {
         2);
   }
 
-  /** Rank 0 has more than one packed table's worth, and each rank gets many pages. */
+  /** Rank 0 has most of the rows, and each rank gets many pages. */
   @Test
   void largeSharesTravelInPieces() {
     RankChecks.onEachRank(

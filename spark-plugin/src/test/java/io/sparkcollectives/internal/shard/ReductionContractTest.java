@@ -39,6 +39,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** The corners of the reductions' rules. {@link ReductionPropertyTest} covers the breadth. */
 @Tag("contract")
+@Tag("operators")
 class ReductionContractTest {
   private static SparkSession session(boolean ansi) {
     SparkSession spark = TestCluster.shared().newSession();

@@ -35,6 +35,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Every reduction of random columns against Spark SQL's aggregate of each element. */
 @Tag("contract")
+@Tag("operators")
 class ReductionPropertyTest {
   private static final List<String> TYPES =
       List.of(

@@ -81,12 +81,13 @@ class RowOperatorsContractTest {
                   SCHEMA,
                   () -> InputBatch.ofRows(List.of(row).iterator()),
                   SparkSpillFiles.get())) {
-            InternalRow totals = reducer.run(rank, own::internalRows, false);
+            InternalRow totals = reducer.run(rank, own.store()::batches, false);
             try (RankShard all = AllGatherRows.run(rank, own)) {
               return List.of(
                       List.of(totals.getDouble(0), totals.getDouble(1), totals.getLong(2))
                           + Arrays.toString(all.column("x").toDoubleArray())
-                          + " gpu=%s as %s".formatted(reducer.reducedOnGpu(), own.format().name()))
+                          + " gpu="
+                          + reducer.reducedOnGpu())
                   .iterator();
             }
           }
@@ -98,8 +99,7 @@ class RowOperatorsContractTest {
     RDD<String> stage =
         BarrierStage.create(List.of(input.rdd()), 2, null, "test", body, input.classTag());
 
-    String path =
-        TestCluster.backend() == Backend.NCCL ? "gpu=true as cuDF tables" : "gpu=false as rows";
+    String path = "gpu=" + (TestCluster.backend() == Backend.NCCL);
     assertThat(stage.toJavaRDD().collect())
         .hasSize(2)
         .containsOnly("[4.0, 2.0, 2][1.0, 3.0] " + path);

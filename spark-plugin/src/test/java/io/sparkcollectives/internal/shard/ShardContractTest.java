@@ -31,6 +31,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 @Tag("contract")
+@Tag("operators")
 class ShardContractTest {
   private static Dataset<Row> rows(int[] sizes, String... expressions) {
     return Partitions.numbered(TestCluster.shared(), sizes, expressions);

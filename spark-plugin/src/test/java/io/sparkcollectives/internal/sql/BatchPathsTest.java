@@ -31,6 +31,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 /** Each operator agrees with Spark SQL on each way to the ranks, and says which one it took. */
 @Tag("contract")
+@Tag("operators")
 class BatchPathsTest {
   private static final int ROWS = 900;
   private static final int RANKS = 3;
@@ -81,6 +82,7 @@ class BatchPathsTest {
     List<Row> rows = result.collectAsList();
     assertThat(result.queryExecution().executedPlan().toString()).contains("reads=[" + form + "]");
     assertThat(metric(result, "numColumnarRows")).isEqualTo(form.equals("columns") ? ROWS : 0);
+    assertThat(metric(result, "numDeviceRows")).isEqualTo(form.equals("GPU columns") ? ROWS : 0);
     assertThat(metric(result, "numShuffledRows")).isEqualTo(shuffled);
     return rows;
   }
@@ -93,7 +95,8 @@ class BatchPathsTest {
     "parquet, 2, columns",
     "computed, 5, rows"
   })
-  void operatorsAgreeWithSparkSql(String source, int partitions, String form) {
+  void operatorsAgreeWithSparkSql(String source, int partitions, String onHost) {
+    String form = TestCluster.ACCELERATED && !source.equals("cache") ? "GPU columns" : onHost;
     Dataset<Row> input = input(source, partitions);
     RankedDataset ranks = Collectives.on(input).ranks(RANKS);
     Dataset<Row> sum = input.selectExpr("array(sum(x[0]), sum(x[1]))");

@@ -33,6 +33,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
 @Tag("contract")
+@Tag("operators")
 class MapRanksTest {
   private final SparkSession spark = TestCluster.shared();
   private final RankedDataset ranks = Collectives.on(spark.range(0, 3, 1, 3)).ranks(3);

@@ -1,7 +1,5 @@
 package io.sparkcollectives.internal.cudf;
 
-import static java.util.Objects.requireNonNull;
-
 import ai.rapids.cudf.BinaryOp;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
@@ -11,36 +9,40 @@ import ai.rapids.cudf.Scalar;
 import ai.rapids.cudf.SegmentedReductionAggregation;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.internal.memory.Arena;
-import io.sparkcollectives.internal.memory.NativeBuffer;
-import io.sparkcollectives.internal.reduce.DeviceTotals;
+import io.sparkcollectives.internal.reduce.BatchTotals;
+import io.sparkcollectives.internal.reduce.DeviceReducer;
 import io.sparkcollectives.internal.reduce.Moments;
 import io.sparkcollectives.internal.reduce.Operand;
-import io.sparkcollectives.internal.reduce.OperandBatch;
 import io.sparkcollectives.internal.reduce.RunningTotalKind;
+import java.util.Arrays;
 import java.util.EnumMap;
 import java.util.Map;
 import java.util.Optional;
 
-/**
- * Reduces an operand's batches with cuDF, by the rules of {@link RunningTotalKind}. Totals stay on
- * the GPU.
- */
-final class CudfTotals implements DeviceTotals {
-  private final Arena arena;
-  private final Operand operand;
-  private final Map<RunningTotalKind, ColumnVector> totals = new EnumMap<>(RunningTotalKind.class);
-
-  CudfTotals(Arena arena, Operand operand) {
-    this.arena = arena;
-    this.operand = operand;
+/** Reduces one batch of an operand with cuDF, by the rules of {@link RunningTotalKind}. */
+record CudfReduction(ResourceScope scope, Operand operand) {
+  static DeviceReducer uploadingTo(Arena arena) {
+    return (operand, batch) -> {
+      CudfRuntime.enter(arena.device().ordinal());
+      return Accelerator.onGpu(
+          () -> {
+            try (ResourceScope scope = new ResourceScope()) {
+              DeviceMatrix matrix = DeviceMatrix.upload(scope, arena, batch, wordType(operand));
+              return new CudfReduction(scope, operand).of(matrix);
+            }
+          });
+    };
   }
 
-  @Override
-  public Optional<Moments> add(OperandBatch batch) {
-    CudfRuntime.enter(arena.device().ordinal());
-    try (ResourceScope scope = new ResourceScope()) {
-      DeviceMatrix matrix = new DeviceMatrix(scope, arena, batch, operand.needs().floating());
+  static DType wordType(Operand operand) {
+    return operand.needs().floating() ? DType.FLOAT64 : DType.INT64;
+  }
+
+  /** The GPU is done with the matrix when this returns or throws. */
+  BatchTotals of(DeviceMatrix matrix) {
+    try {
       Map<RunningTotalKind, ColumnView> terms = new EnumMap<>(RunningTotalKind.class);
+      Map<RunningTotalKind, long[]> totals = new EnumMap<>(RunningTotalKind.class);
       for (RunningTotalKind statistic : operand.statistics()) {
         // The minimum and the maximum have the same terms.
         ColumnView input =
@@ -48,12 +50,14 @@ final class CudfTotals implements DeviceTotals {
                 statistic == RunningTotalKind.MAX ? RunningTotalKind.MIN : statistic,
                 each -> terms(scope, each, matrix.values()));
         ColumnVector reduced = matrix.reduce(input, aggregation(statistic.op()));
-        merge(statistic, reduced.replaceNulls(scope.own(identity(statistic))));
+        totals.put(
+            statistic, words(scope.own(reduced.replaceNulls(scope.own(identity(statistic))))));
       }
-      Optional<Moments> moments =
-          operand.needs().moments() ? Optional.of(moments(scope, matrix)) : Optional.empty();
+      return new BatchTotals(
+          totals,
+          operand.needs().moments() ? Optional.of(moments(scope, matrix)) : Optional.empty());
+    } finally {
       CudfRuntime.finishWork();
-      return moments;
     }
   }
 
@@ -98,26 +102,6 @@ final class CudfTotals implements DeviceTotals {
         : Scalar.fromLong(statistic.identity());
   }
 
-  /** Takes over a batch's totals. */
-  private void merge(RunningTotalKind statistic, ColumnVector batch) {
-    ColumnVector before = totals.remove(statistic);
-    if (before == null) {
-      totals.put(statistic, batch);
-      return;
-    }
-    BinaryOp op =
-        switch (statistic.op()) {
-          case MIN -> BinaryOp.NULL_MIN;
-          case MAX -> BinaryOp.NULL_MAX;
-          case PRODUCT -> BinaryOp.MUL;
-          default -> BinaryOp.ADD;
-        };
-    try (before;
-        batch) {
-      totals.put(statistic, before.binaryOp(op, batch, before.getType()));
-    }
-  }
-
   /** Two passes over distances from each element's least value, which keeps them small. */
   private static Moments moments(ResourceScope scope, DeviceMatrix matrix) {
     SegmentedReductionAggregation sum = SegmentedReductionAggregation.sum();
@@ -135,21 +119,14 @@ final class CudfTotals implements DeviceTotals {
 
   /** A null's value is undefined. It belongs to an element whose count is 0. */
   private static double[] download(ColumnVector column) {
+    return Arrays.stream(words(column)).mapToDouble(Double::longBitsToDouble).toArray();
+  }
+
+  private static long[] words(ColumnVector column) {
     try (HostColumnVector host = column.copyToHost()) {
-      double[] values = new double[(int) host.getRowCount()];
-      host.getData().asByteBuffer().asDoubleBuffer().get(values);
-      return values;
+      long[] words = new long[(int) host.getRowCount()];
+      host.getData().asByteBuffer().asLongBuffer().get(words);
+      return words;
     }
-  }
-
-  @Override
-  public void copyTo(RunningTotalKind statistic, NativeBuffer target) {
-    target.copyFromCudf(requireNonNull(totals.get(statistic)).getData().getAddress());
-  }
-
-  @Override
-  public void close() {
-    totals.values().forEach(ColumnVector::close);
-    totals.clear();
   }
 }
