@@ -184,6 +184,7 @@ class BatchPathsTest {
   @Test
   @Tag("versions")
   void sparkKnowsOfAShardsMemoryAndGetsItBack() {
+    spark.conf().set("spark.rapids.sql.enabled", false);
     int ranks = TestCluster.SHARED_EXECUTORS;
     long rowsEach = 100_000;
     List<Row> held =
