@@ -40,6 +40,7 @@
 
     <!-- JUnit tags. The profiles that select tests change these. -->
     <test.backend>cpu</test.backend>
+    <test.scheduling>auto</test.scheduling>
     <test.accelerator>false</test.accelerator>
     <test.tags>!slow &amp; !gpu &amp; !soak &amp; !browser &amp; !hosts &amp; !yarn &amp; !accelerator</test.tags>
 
@@ -200,6 +201,7 @@
             <systemPropertyVariables>
               <test.backend>${test.backend}</test.backend>
               <test.accelerator>${test.accelerator}</test.accelerator>
+              <test.scheduling>${test.scheduling}</test.scheduling>
               <test.spark.version>${spark.version}</test.spark.version>
             </systemPropertyVariables>
           </configuration>
@@ -269,6 +271,14 @@
       </properties>
     </profile>
 
+    <!-- The tests of faults and retries again, with gangs in place of barrier stages. -->
+    <profile>
+      <id>gang</id>
+      <properties>
+        <test.scheduling>gang</test.scheduling>
+        <test.tags>scheduling &amp; !soak</test.tags>
+      </properties>
+    </profile>
     <profile>
       <id>soak</id>
       <properties>

@@ -5,7 +5,7 @@ import operator
 import struct
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Literal, SupportsFloat, TypeVar, overload
+from typing import Any, Literal, SupportsFloat, TypeVar, overload
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike
 from spark_collectives._arrays.adapter import Array
 from spark_collectives._arrays.cuda_driver import CudaContext
 from spark_collectives._arrays.device_array import DeviceArray
+from spark_collectives._comm import checkpoints
 from spark_collectives._comm.async_communicator import AsyncCommunicator
 from spark_collectives._comm.call_site import call_site
 from spark_collectives._comm.client import JvmClient
@@ -262,6 +263,22 @@ class Communicator:
         raises by itself fails the job.
         """
         return self._client.with_recovery(self._handle, step)
+
+    def checkpoint(self, state: object) -> None:
+        """Save this rank's ``state``, for :meth:`restore` when the function is started again.
+
+        All ranks call it at the same point, on the root communicator and outside any step. It
+        returns once all ranks' calls so far have been checked, and each value has a copy elsewhere.
+        The value, which may be ``None``, must pickle to at most 16 GiB.
+        """
+        checkpoints.save(self._client, self._handle, state)
+
+    def restore(self) -> Any:
+        """Return this rank's value in the last whole checkpoint, or ``None``.
+
+        It is not collective. Tensors that were on a GPU come back on this rank's.
+        """
+        return checkpoints.load(self._client, self._handle, self.device)
 
 
 def _number(name: str, value: SupportsFloat) -> float:

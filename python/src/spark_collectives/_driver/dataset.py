@@ -1,6 +1,7 @@
 """Collective operators on DataFrames. Call them on the driver."""
 
 import operator
+import os
 from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
@@ -72,6 +73,14 @@ class RankedDataset:
         """Return the same rows, spread so that the ranks' counts differ by at most one."""
         return RankedDataset(self._session, self._operators.balanced())
 
+    def checkpoint_dir(self, path: "str | os.PathLike[str]") -> "RankedDataset":
+        """Also keep a function's checkpoints in a directory of a Hadoop file system.
+
+        A later job with the same directory and number of ranks restores the last of them. Only one
+        job at a time may use it.
+        """
+        return RankedDataset(self._session, self._operators.withCheckpointDir(os.fspath(path)))
+
     def all_reduce(self, *reductions: Reduction) -> DataFrame:
         """Return one row, which has each reduction over all rows. No Python worker runs."""
         return self._frame(self._operators.allReduce(self._reductions(reductions)))
@@ -119,7 +128,7 @@ class RankedDataset:
         task = task_serializer.to_java(self._session.sparkContext, function)
         time_zone = self._session.conf.get("spark.sql.session.timeZone")
         OutputPrinter.of(self._session.sparkContext)
-        return self._frame(self._operators.mapRanks(others, output, task, time_zone))
+        return self._frame(self._named(function).mapRanks(others, output, task, time_zone))
 
     @overload
     def run(self, function: Callable[[Communicator, Shard], T]) -> list[T]: ...
@@ -146,9 +155,15 @@ class RankedDataset:
         printer = OutputPrinter.of(self._session.sparkContext)
         try:
             with collective_errors():
-                return read_values(self._operators.run(others, task, time_zone))
+                return read_values(self._named(function).run(others, task, time_zone))
         finally:
             printer.flush()
+
+    def _named(self, function: object) -> Any:
+        while isinstance(function, partial):
+            function = function.func
+        name = getattr(function, "__qualname__", type(function).__qualname__)
+        return self._operators.withFunctionName(name)
 
     def _schema(self, schema: StructType | str) -> Any:
         types = self._jvm.org.apache.spark.sql.types

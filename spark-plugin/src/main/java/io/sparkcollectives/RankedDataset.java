@@ -7,6 +7,7 @@ import io.sparkcollectives.api.RankFunction2;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.api.ValueFunction;
 import io.sparkcollectives.api.ValueFunction2;
+import io.sparkcollectives.internal.sql.FunctionNames;
 import io.sparkcollectives.internal.sql.OperatorBuilder;
 import java.io.Serializable;
 import java.time.Duration;
@@ -17,8 +18,8 @@ import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Dataset whose rows are divided among the ranks of a barrier stage. It is immutable, holds no
- * data, and may be used by several threads.
+ * A Dataset whose rows are divided among the ranks of one stage. It is immutable, holds no data,
+ * and may be used by several threads.
  *
  * <p>If the Dataset has as many partitions as there are ranks, rank r gets partition r. Otherwise
  * its rows are spread round-robin. A rank with no rows still takes part.
@@ -28,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  * out only after all ranks have finished without error.
  *
  * <p>Each operator checks on the driver, before any task starts, that the stage can run: that the
- * plugin is on, that dynamic allocation is off, and that there can be a task slot for every rank.
+ * plugin is on, and that there can be a task slot for every rank.
  *
  * <p>Like a Dataset it is serializable, because a function in spark-shell captures all values of a
  * line if it uses one. It works only on the driver.
@@ -48,6 +49,10 @@ public final class RankedDataset implements Serializable {
           "A RankedDataset works only on the driver. In a rank's function, use its Communicator.");
     }
     return operators;
+  }
+
+  private OperatorBuilder operatorsFor(Serializable function) {
+    return operators().withFunctionName(FunctionNames.of(requireNonNull(function, "function")));
   }
 
   /**
@@ -76,6 +81,18 @@ public final class RankedDataset implements Serializable {
    */
   public RankedDataset balanced() {
     return new RankedDataset(operators().balanced());
+  }
+
+  /**
+   * Returns the same rows, for a function whose {@link Communicator#checkpoint}s are also kept in a
+   * directory. A later job with the same directory and number of ranks restores the last of them.
+   * Only one job at a time may use it.
+   *
+   * @param path on a Hadoop file system that the driver and all executors can reach
+   * @throws IllegalArgumentException if there is no such file system
+   */
+  public RankedDataset checkpointDir(String path) {
+    return new RankedDataset(operators().withCheckpointDir(requireNonNull(path, "path")));
   }
 
   /**
@@ -121,8 +138,7 @@ public final class RankedDataset implements Serializable {
    * @throws IllegalArgumentException if the function cannot be serialized
    */
   public Dataset<Row> mapRanks(StructType schema, RankFunction function) {
-    requireNonNull(function, "function");
-    return operators()
+    return operatorsFor(function)
         .mapRanks(List.of(), schema, (comm, shards) -> function.call(comm, shards.get(0)));
   }
 
@@ -147,8 +163,7 @@ public final class RankedDataset implements Serializable {
    *     Connect
    */
   public Dataset<Row> mapRanks(Dataset<?> other, StructType schema, RankFunction2 function) {
-    requireNonNull(function, "function");
-    return operators()
+    return operatorsFor(function)
         .mapRanks(
             List.of(requireNonNull(other, "other")),
             schema,
@@ -165,14 +180,13 @@ public final class RankedDataset implements Serializable {
    * @throws IllegalArgumentException if the function cannot be serialized
    */
   public <T extends @Nullable Object> List<T> run(ValueFunction<T> function) {
-    requireNonNull(function, "function");
-    return operators().run(List.of(), (comm, shards) -> function.call(comm, shards.get(0)));
+    return operatorsFor(function)
+        .run(List.of(), (comm, shards) -> function.call(comm, shards.get(0)));
   }
 
   /** Is {@link #run(ValueFunction)} over two inputs, each divided among the ranks by itself. */
   public <T extends @Nullable Object> List<T> run(Dataset<?> other, ValueFunction2<T> function) {
-    requireNonNull(function, "function");
-    return operators()
+    return operatorsFor(function)
         .run(
             List.of(requireNonNull(other, "other")),
             (comm, shards) -> function.call(comm, shards.get(0), shards.get(1)));

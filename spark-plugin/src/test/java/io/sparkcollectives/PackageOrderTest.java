@@ -39,6 +39,8 @@ class PackageOrderTest {
           "/cudf",
           "shard",
           "conf",
+          "rpc",
+          "checkpoint",
           "executor",
           "scheduling",
           "ui",

@@ -2,6 +2,7 @@ package io.sparkcollectives.api;
 
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 
@@ -238,4 +239,22 @@ public interface Communicator {
    *     spark.collectives.maxRecoveries} runs in a row have failed
    */
   <T> T withRecovery(Callable<T> step);
+
+  /**
+   * Saves this rank's {@code state}, for {@link #restore} to give back when the function is started
+   * again. All ranks call it at the same point, on the root communicator and outside any step.
+   *
+   * <p>It returns once all ranks' calls so far have been checked, and each value has a copy
+   * elsewhere. A checkpoint is whole on all ranks or does not exist.
+   *
+   * @param state what Spark's serializer takes, of up to 16 GiB, or null. Anything else fails the
+   *     job.
+   */
+  void checkpoint(@Nullable Object state);
+
+  /**
+   * Returns a copy of this rank's value in the last whole checkpoint, or nothing if there is none
+   * or the value was null. All ranks see the same checkpoint. It is not collective.
+   */
+  <T> Optional<T> restore();
 }

@@ -50,6 +50,14 @@ public final class PythonEntryPoint {
     return new PythonEntryPoint(operators.withTimeout(timeout));
   }
 
+  public PythonEntryPoint withCheckpointDir(String path) {
+    return new PythonEntryPoint(operators.withCheckpointDir(path));
+  }
+
+  public PythonEntryPoint withFunctionName(String name) {
+    return new PythonEntryPoint(operators.withFunctionName(name));
+  }
+
   public PythonEntryPoint balanced() {
     return new PythonEntryPoint(operators.balanced());
   }

@@ -105,6 +105,7 @@ public final class TestCluster {
         .setMaster(master)
         .setAppName("spark-collectives tests")
         .set("spark.plugins", PLUGIN)
+        .set("spark.collectives.scheduling", System.getProperty("test.scheduling", "auto"))
         .set("spark.ui.enabled", "false")
         .set("spark.ui.showConsoleProgress", "false")
         .set("spark.sql.shuffle.partitions", "6");

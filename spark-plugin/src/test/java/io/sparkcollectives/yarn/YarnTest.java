@@ -8,14 +8,19 @@ import java.io.InputStream;
 import java.io.Reader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.jar.JarEntry;
 import java.util.jar.JarOutputStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -70,6 +75,24 @@ class YarnTest {
         Path.of(getClass().getResource("python_job.py").toURI()).toString(),
         resultFile().toString());
     checkedResults(deployMode);
+  }
+
+  @Test
+  void nineThreadsFinishUnderDynamicAllocationFromNoExecutors() throws Exception {
+    List<String> arguments = new ArrayList<>();
+    Stream.of(
+            "plugins=" + CollectivesPlugin.class.getName(),
+            "speculation=true",
+            "executor.instances=0",
+            "dynamicAllocation.enabled=true",
+            "dynamicAllocation.maxExecutors=2")
+        .forEach(setting -> arguments.addAll(List.of("--conf", "spark." + setting)));
+    arguments.addAll(List.of("--jars", bundle.toString(), "--class", NineJobs.class.getName()));
+    arguments.addAll(List.of(jarOf(NineJobs.class).toString(), resultFile().toString()));
+    cluster.submit("client", Map.of(), arguments.toArray(String[]::new));
+    assertThat(Files.readAllLines(resultFile()))
+        .isEqualTo(
+            LongStream.rangeClosed(1, 9).mapToObj(n -> "" + 500 * n * (1000 * n - 1)).toList());
   }
 
   private Path resultFile() {

@@ -16,13 +16,14 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
 
-/** Runs {@link KMeans} in one barrier stage. */
+/** Runs {@link KMeans} in one stage. */
 public final class KMeansExample implements Example {
   private static final StructType RESULT =
       StructType.fromDDL(
@@ -33,12 +34,16 @@ public final class KMeansExample implements Example {
   private final RanksOption requestedRanks;
   private final InitialCenters startingRows;
   private final int maxIterations;
+  private final int checkpointEvery;
+  private final Optional<String> checkpointDir;
 
   public KMeansExample(Options options) {
     input = new Input(options);
     requestedRanks = new RanksOption(options);
     startingRows = new InitialCenters(options);
     maxIterations = options.integer("--iterations", 1).orElse(300);
+    checkpointEvery = options.integer("--checkpoint-every", 0).orElse(10);
+    checkpointDir = options.text("--checkpoint-dir");
   }
 
   @Override
@@ -47,18 +52,20 @@ public final class KMeansExample implements Example {
     double[][] start = startingRows.fetch(features, report);
 
     RankedDataset ranks = Collectives.on(features.rows().select(Features.VALUES));
+    ranks = checkpointDir.map(ranks::checkpointDir).orElse(ranks);
     Row result;
     try (ProgressLog progress = new ProgressLog(spark, report)) {
       result =
           requestedRanks
               .apply(ranks)
-              .mapRanks(RESULT, fit(start, maxIterations, progress.lines()))
+              .mapRanks(RESULT, fit(start, maxIterations, checkpointEvery, progress.lines()))
               .first();
     }
     show(result, report);
   }
 
-  private static RankFunction fit(double[][] start, int maxIterations, ProgressLog.Lines progress) {
+  private static RankFunction fit(
+      double[][] start, int maxIterations, int checkpointEvery, ProgressLog.Lines progress) {
     return (comm, shard) -> {
       KMeans.Model model =
           KMeans.fit(
@@ -66,6 +73,7 @@ public final class KMeansExample implements Example {
               shard.column(Features.VALUES),
               start,
               maxIterations,
+              checkpointEvery,
               round -> {
                 if (comm.rank() == 0) {
                   progress.add(

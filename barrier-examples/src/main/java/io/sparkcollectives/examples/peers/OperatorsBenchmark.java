@@ -41,16 +41,8 @@ final class OperatorsBenchmark implements Benchmark {
 
   @Override
   public void run(SparkSession spark, int ranks, Harness harness) throws IOException {
-    // The first element is 0 and 1 in turn, so that results can be checked.
-    Dataset<Row> features =
-        spark
-            .range(0, rows, 1, partitions)
-            .selectExpr(
-                "transform(sequence(0, %d), i -> float(if(i = 0, id %% 2, hash(id, i) / 1e9d))) x"
-                    .formatted(WIDTH - 1))
-            .cache();
-    Dataset<Row> labels =
-        spark.range(0, rows / 2, 1, partitions).selectExpr("id", "concat('row ', id) text").cache();
+    Dataset<Row> features = features(spark, rows, partitions);
+    Dataset<Row> labels = labels(spark, rows, partitions);
     Comparisons compare = new Comparisons(ranks, harness);
     try (ParquetCopy parquet = ParquetCopy.of(features, directory)) {
       compare.meanAndVariance(features);
@@ -64,6 +56,24 @@ final class OperatorsBenchmark implements Benchmark {
     } finally {
       labels.unpersist(true);
     }
+  }
+
+  /** The first element is 0 and 1 in turn, so that results can be checked. */
+  static Dataset<Row> features(SparkSession spark, int rows, int partitions) {
+    return spark
+        .range(0, rows, 1, partitions)
+        .selectExpr(
+            "transform(sequence(0, %d), i -> float(if(i = 0, id %% 2, hash(id, i) / 1e9d))) x"
+                .formatted(WIDTH - 1))
+        .cache();
+  }
+
+  /** Returns half as many rows, with a string. */
+  static Dataset<Row> labels(SparkSession spark, int rows, int partitions) {
+    return spark
+        .range(0, rows / 2, 1, partitions)
+        .selectExpr("id", "concat('row ', id) text")
+        .cache();
   }
 
   private final class Comparisons {

@@ -29,6 +29,8 @@ public final class Peers {
           Map.entry("empty", options -> new EmptyJobBenchmark()),
           Map.entry("operators", OperatorsBenchmark::new),
           Map.entry("accelerator", AcceleratorBenchmark::new),
+          Map.entry("growth", GrowthBenchmark::new),
+          Map.entry("checkpoint", CheckpointBenchmark::new),
           Map.entry("load", LoadBenchmark::new),
           Map.entry("kmeans", KMeansBenchmark::new));
 

@@ -46,6 +46,7 @@ class FaultSoakTest {
   private static final int RANKS = 3;
   private static final int EXECUTORS = RANKS + 1;
   private static final int ROUNDS = 14;
+  private static final int ROUNDS_A_CHECKPOINT = 3;
 
   /** From scikit-learn, started from rows 0 to 9. */
   private static final double COST = 1167859.3840066;
@@ -81,9 +82,10 @@ class FaultSoakTest {
       for (int job = 0; job < FAULTS; job++) {
         MarkerFiles markers =
             new MarkerFiles(Files.createDirectory(directory.resolve("job-" + job)));
+        boolean inCheckpoint = random.nextInt(3) == 0;
+        int round = random.nextInt(inCheckpoint ? ROUNDS / ROUNDS_A_CHECKPOINT - 1 : ROUNDS);
         InjectedFault fault =
-            new InjectedFault(
-                kinds.get(job), random.nextInt(RANKS), random.nextInt(ROUNDS), markers);
+            new InjectedFault(kinds.get(job), random.nextInt(RANKS), round, inCheckpoint, markers);
         TestCluster.awaitExecutors(spark, EXECUTORS);
         Assertions.assertTimeoutPreemptively(
             Duration.ofMinutes(2), () -> check(spark, digits, fault), fault::toString);
@@ -96,7 +98,7 @@ class FaultSoakTest {
 
   private void check(SparkSession spark, double[][] digits, InjectedFault fault) {
     Supplier<List<Double>> job =
-        () -> RankJobs.run(spark, RANKS, comm -> cost(fault.around(comm), digits));
+        () -> RankJobs.run(spark, RANKS, comm -> cost(fault.around(comm), digits, fault.markers()));
     switch (fault.kind()) {
       case EXCEPTION -> assertThatThrownBy(job::get).cause().hasMessage("an injected exception");
       case MISMATCH ->
@@ -134,7 +136,7 @@ class FaultSoakTest {
     return scheduler.runningTasksByExecutors().values().forall(tasks -> tasks.equals(0));
   }
 
-  private static double cost(Communicator comm, double[][] digits) {
+  private static double cost(Communicator comm, double[][] digits, MarkerFiles markers) {
     double[] own =
         IntStream.range(0, digits.length)
             .filter(row -> row % comm.size() == comm.rank())
@@ -143,7 +145,22 @@ class FaultSoakTest {
             .toArray();
     Buffer rows = comm.allocate(ElementType.FLOAT64, own.length);
     rows.copyFrom(own);
-    return KMeans.fit(comm, rows, Arrays.copyOf(digits, 10), 100, round -> {}).cost();
+    String count = "checkpoints-" + comm.rank();
+    int saved =
+        markers.has(count) ? Integer.parseInt(markers.await(count)) * ROUNDS_A_CHECKPOINT : 0;
+    KMeans.Model model =
+        KMeans.fit(
+            comm,
+            rows,
+            Arrays.copyOf(digits, 10),
+            100,
+            ROUNDS_A_CHECKPOINT,
+            round ->
+                assertThat(round.iterations())
+                    .as("a repeated round")
+                    .isGreaterThanOrEqualTo(saved));
+    assertThat(model.iterations()).isEqualTo(ROUNDS - 1);
+    return model.cost();
   }
 
   private static double[][] digits() throws IOException {

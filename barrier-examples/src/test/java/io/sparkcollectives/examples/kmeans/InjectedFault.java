@@ -9,10 +9,15 @@ import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Proxy;
 import java.util.OptionalLong;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 
-/** One fault in one round of k-means, and the times at which each rank met its effects. */
-record InjectedFault(FaultType kind, int rank, int round, MarkerFiles markers)
+/**
+ * One fault in one round or checkpoint of k-means, and the times at which each rank met its
+ * effects.
+ */
+record InjectedFault(FaultType kind, int rank, int round, boolean inCheckpoint, MarkerFiles markers)
     implements Serializable {
   enum FaultType {
     EXCEPTION,
@@ -27,20 +32,29 @@ record InjectedFault(FaultType kind, int rank, int round, MarkerFiles markers)
   Communicator around(Communicator comm) {
     markers.set("began-" + comm.rank(), "");
     int[] rounds = {0};
+    int[] checkpoints = {0};
     InvocationHandler handler =
         (proxy, method, arguments) -> {
-          boolean isAllReduce = method.getName().equals("allReduce");
-          if (isAllReduce
+          if (method.getName().equals(inCheckpoint ? "checkpoint" : "allReduce")
               && rounds[0]++ == round
               && comm.rank() == rank
               && !markers.has("struck")) {
             note("struck");
-            strike(comm, arguments);
+            if (inCheckpoint && kind.compareTo(FaultType.KILLED_EXECUTOR) >= 0) {
+              // At any point of it: a checkpoint takes about this long.
+              CompletableFuture.delayedExecutor(7L * round + rank, TimeUnit.MILLISECONDS)
+                  .execute(() -> strike(comm, arguments));
+            } else {
+              strike(comm, arguments);
+            }
           }
           try {
             Object result = method.invoke(comm, arguments);
             if (method.getName().equals("withRecovery") && comm.attempt() + comm.recoveries() > 0) {
               note("resumed-" + comm.rank());
+            }
+            if (method.getName().equals("checkpoint") && comm.attempt() == 0) {
+              markers.set("checkpoints-" + comm.rank(), ++checkpoints[0]);
             }
             return result;
           } catch (InvocationTargetException e) {
@@ -57,7 +71,13 @@ record InjectedFault(FaultType kind, int rank, int round, MarkerFiles markers)
     long pid = ProcessHandle.current().pid();
     switch (kind) {
       case EXCEPTION -> throw new IllegalStateException("an injected exception");
-      case MISMATCH -> arguments[0] = ((Buffer) arguments[0]).slice(0, 5);
+      case MISMATCH -> {
+        if (inCheckpoint) {
+          comm.barrier();
+        } else {
+          arguments[0] = ((Buffer) arguments[0]).slice(0, 5);
+        }
+      }
       case LINK_ERROR -> FaultInjection.failNextCall(comm);
       case SILENT_LINK -> FaultInjection.swallowCalls(comm);
       case KILLED_EXECUTOR -> FaultInjection.signal("KILL", pid);

@@ -60,6 +60,10 @@ public final class ColumnUpload {
       List<NumericColumn> columns,
       List<? extends Buffer> targets,
       Iterator<RetainedBatch> batches) {
+    if (!arena.device().isHost()) {
+      // A batch on the GPU is copied under the Accelerator's semaphore.
+      arena.awaitIdle();
+    }
     List<NativeBuffer> pinned = new ArrayList<>();
     try {
       ColumnUpload[] uploads = new ColumnUpload[columns.size()];

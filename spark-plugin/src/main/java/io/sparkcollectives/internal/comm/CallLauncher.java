@@ -201,11 +201,15 @@ final class CallLauncher implements AsyncCommunicator {
 
   @Override
   public Work<Void> barrier() {
+    return barrier("barrier");
+  }
+
+  Work<Void> barrier(String name) {
     // NCCL skips a call with no elements, so one travels, whatever its value.
     return groupable(
         builder ->
             builder.addCollective(
-                CallSignature.named("barrier"),
+                CallSignature.named(name),
                 new Operation.AllReduce(
                     group, builder.scratch(ElementType.INT32, 1), ReduceOp.MAX)));
   }

@@ -8,10 +8,12 @@ import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.Parts;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Shard;
+import io.sparkcollectives.api.Work;
 import io.sparkcollectives.internal.common.RankGroup;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 
@@ -204,5 +206,20 @@ final class RankCommunicator implements Communicator {
           "Call withRecovery on the root communicator. Its step may use any split.");
     }
     return rank.withRecovery(step);
+  }
+
+  @Override
+  public void checkpoint(@Nullable Object state) {
+    rank.checkpointer().save(this, state);
+  }
+
+  /** Is a call by that name, for a mismatch to show. */
+  Work<Void> meetAtCheckpoint() {
+    return blocking.barrier("checkpoint");
+  }
+
+  @Override
+  public <T> Optional<T> restore() {
+    return rank.checkpointer().restore(this);
   }
 }

@@ -45,6 +45,8 @@ public interface RankContext {
   /** Says where the calls from now on are made, for errors to name. */
   void setCallSite(CallSite site);
 
+  Checkpointer checkpointer();
+
   /** Returns what carries the rank's data in this epoch. */
   Transport transport();
 

@@ -35,6 +35,7 @@ public final class RankContextImpl implements RankContext {
   private final RankGroup everyone;
   private final Communicator communicator;
   private final SingleThreadGuard guard = new SingleThreadGuard();
+  private final Checkpointer checkpointer = new Checkpointer(this);
   private volatile CallHistory callState = new CallHistory();
   private @Nullable TransferBuilder openGroup;
   private @Nullable Span voteSlots;
@@ -105,6 +106,11 @@ public final class RankContextImpl implements RankContext {
   }
 
   @Override
+  public Checkpointer checkpointer() {
+    return checkpointer;
+  }
+
+  @Override
   public Transport transport() {
     return runner.connection().transport();
   }
@@ -124,7 +130,7 @@ public final class RankContextImpl implements RankContext {
   }
 
   /** A fault in the user's last kernel shows only now, and a vote must not queue behind one. */
-  private void awaitAllWork() {
+  void awaitAllWork() {
     runner.awaitAll();
     session.awaitStream(arena.device()::isIdle);
   }

@@ -27,6 +27,7 @@ public record Settings(
     boolean sharedMemory,
     Duration keepCommunicator,
     String logs,
+    boolean gang,
     Map<String, String> ncclEnvironment)
     implements Serializable {
   public static final Setting<String> BACKEND =
@@ -118,6 +119,13 @@ public record Settings(
           Setting.oneOf("rank0", "all", "none"),
           "`rank0`, `all` or `none`: whose Python output appears on the driver's standard error.");
 
+  public static final Setting<String> SCHEDULING =
+      new Setting<>(
+          "scheduling",
+          "auto",
+          Setting.oneOf("auto", "barrier", "gang"),
+          "`barrier`, `gang`, or `auto`: gang under dynamic allocation, else barrier.");
+
   static final List<Setting<?>> ALL =
       List.of(
           BACKEND,
@@ -131,7 +139,8 @@ public record Settings(
           NETWORK_INTERFACE,
           SHARED_MEMORY,
           KEEP_COMMUNICATOR,
-          LOGS);
+          LOGS,
+          SCHEDULING);
 
   /**
    * Reads Spark's configuration and the process's environment.
@@ -164,7 +173,22 @@ public record Settings(
         SHARED_MEMORY.read(all),
         KEEP_COMMUNICATOR.read(all),
         LOGS.read(all),
+        isGang(all),
         nccl ? variables.forExecutors() : Map.of());
+  }
+
+  private static boolean isGang(Map<String, String> conf) {
+    String choice = SCHEDULING.read(conf);
+    return choice.equals("gang") || (choice.equals("auto") && SparkSettings.isDynamic(conf));
+  }
+
+  /** Throws {@link IllegalStateException} if the settings ask for what Spark refuses. */
+  public static void checkSchedulable(Map<String, String> conf) {
+    if (SparkSettings.isDynamic(conf) && "barrier".equals(conf.get(SCHEDULING.key()))) {
+      throw new IllegalStateException(
+          "%s is barrier, which Spark refuses under dynamic allocation. Remove that setting, or set %s=false."
+              .formatted(SCHEDULING.key(), SparkSettings.DYNAMIC_ALLOCATION));
+    }
   }
 
   private static void checkKnown(Set<String> keys) {
@@ -193,6 +217,7 @@ public record Settings(
         sharedMemory,
         keepCommunicator,
         logs,
+        gang,
         ncclEnvironment);
   }
 }

@@ -56,12 +56,9 @@ public final class SparkSettings {
     return executor.equals(DRIVER) ? "localhost" : Utils.localHostName();
   }
 
-  /** Throws {@link IllegalStateException} under dynamic allocation. */
-  public static void checkFixedExecutors(Map<String, String> conf) {
-    if (!isLocal(conf) && Boolean.parseBoolean(conf.getOrDefault(DYNAMIC_ALLOCATION, "").strip())) {
-      throw new IllegalStateException(
-          "All ranks must start together, which Spark refuses under dynamic allocation. Set"
-              + " spark.dynamicAllocation.enabled=false, and give a fixed number of executors.");
-    }
+  /** Returns whether executors come and go with the work. */
+  public static boolean isDynamic(Map<String, String> conf) {
+    return !isLocal(conf)
+        && Boolean.parseBoolean(conf.getOrDefault(DYNAMIC_ALLOCATION, "").strip());
   }
 }

@@ -27,7 +27,7 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 /** Numbers, and arrays of them, that stay in the Accelerator's memory. It has at least one row. */
 final class AcceleratorBatch implements ReducibleBatch {
   /** A reduction needs several times the memory of the numbers that it takes at once. */
-  private static final int REDUCED_AT_ONCE = 1 << 24;
+  private static final int REDUCED_AT_ONCE = 1 << 22;
 
   private record ColumnFacts(long nullCount, OptionalInt denseWidth, long bytes) {}
 

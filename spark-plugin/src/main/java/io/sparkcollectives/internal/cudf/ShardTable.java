@@ -36,6 +36,8 @@ public record ShardTable(RowStore store) {
     checkSize(store.rowCount(), "The shard has %d rows");
     List<ArrowType> types = Arrays.stream(schema.fields()).map(ShardTable::typeOf).toList();
     CudfRuntime.enter(store.resources().arena().device().ordinal());
+    // Uploads may wait for other ranks, which must not happen under the Accelerator's semaphore.
+    IntStream.range(0, types.size()).filter(this::canShare).forEach(store::column);
     return Accelerator.onGpu(() -> build(types));
   }
 

@@ -71,6 +71,8 @@ public final class DoctorRunner {
     runner.findings.addAll(check.findings());
     if (check.canStart()) {
       check.setAside().forEach(conf::remove);
+      // Executors that have no work yet would never come.
+      conf.set(SparkSettings.DYNAMIC_ALLOCATION, "false");
       // A retry would hide the very fault that is looked for.
       conf.set("spark.stage.maxConsecutiveAttempts", "1");
       // Spark may fetch a task's code from a peer. If that is cut off, it must soon ask the driver.

@@ -1,12 +1,10 @@
 package io.sparkcollectives.internal.doctor;
 
-import static io.sparkcollectives.internal.conf.SparkSettings.DYNAMIC_ALLOCATION;
 import static io.sparkcollectives.internal.conf.SparkSettings.EXECUTOR_ENV;
 import static io.sparkcollectives.internal.conf.SparkSettings.EXECUTOR_GPUS;
 import static io.sparkcollectives.internal.conf.SparkSettings.TASK_GPUS;
 
 import io.sparkcollectives.internal.conf.Settings;
-import io.sparkcollectives.internal.conf.SparkSettings;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -36,8 +34,8 @@ record SettingsCheck(List<Finding> findings, Set<String> setAside, boolean canSt
                 .ifPresentOrElse(why -> refused.put(key, why), () -> sound.put(key, value));
           }
         });
-    refusal(() -> SparkSettings.checkFixedExecutors(conf))
-        .ifPresent(why -> refused.put(DYNAMIC_ALLOCATION, why));
+    refusal(() -> Settings.checkSchedulable(conf))
+        .ifPresent(why -> refused.put(Settings.SCHEDULING.key(), why));
     conf.forEach(
         (key, value) -> {
           if (key.startsWith(NCCL_ENV)) {

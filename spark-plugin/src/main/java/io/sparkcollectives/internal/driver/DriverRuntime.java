@@ -1,18 +1,22 @@
 package io.sparkcollectives.internal.driver;
 
 import io.sparkcollectives.api.Backend;
+import io.sparkcollectives.internal.checkpoint.CheckpointIndex;
 import io.sparkcollectives.internal.common.DaemonThreads;
 import io.sparkcollectives.internal.common.PauseAwareClock;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.conf.SparkSettings;
 import io.sparkcollectives.internal.coordinator.Coordinator;
 import io.sparkcollectives.internal.executor.CallMetrics;
-import io.sparkcollectives.internal.executor.OneWayEndpoint;
+import io.sparkcollectives.internal.executor.GangAdmission;
 import io.sparkcollectives.internal.executor.RpcCachePeers;
 import io.sparkcollectives.internal.executor.RpcCoordinatorClient;
+import io.sparkcollectives.internal.rpc.DriverService;
+import io.sparkcollectives.internal.rpc.OneWayEndpoint;
 import io.sparkcollectives.internal.scheduling.AvailableSlots;
-import io.sparkcollectives.internal.scheduling.BarrierRdd;
 import io.sparkcollectives.internal.scheduling.ExecutorTracker;
+import io.sparkcollectives.internal.scheduling.GangScheduler;
+import io.sparkcollectives.internal.scheduling.GroupRdd;
 import io.sparkcollectives.internal.scheduling.PendingStages;
 import io.sparkcollectives.internal.scheduling.RankLocality;
 import io.sparkcollectives.internal.scheduling.SchedulerActions;
@@ -47,6 +51,7 @@ public final class DriverRuntime implements DriverPlugin {
       RankLocality locality,
       Coordinator coordinator,
       SchedulerActions scheduler,
+      CheckpointIndex checkpoints,
       List<ScheduledExecutorService> threads) {}
 
   private volatile @Nullable DriverServices running;
@@ -86,12 +91,20 @@ public final class DriverRuntime implements DriverPlugin {
     RankLocality locality =
         new RankLocality(
             settings.backend() == Backend.NCCL && !settings.keepCommunicator().isZero());
-    PendingStages pending =
-        new PendingStages(context, coordinator, slots, scheduler, settings.resourceWait());
-    StageListener listener = new StageListener(coordinator, slots, scheduler, locality, pending);
+    PendingStages pending = new PendingStages(context, coordinator, slots, scheduler, settings);
+    GangScheduler gangs = settings.gang() ? new GangScheduler(context, coordinator::knows) : null;
+    if (gangs != null) {
+      DriverService.serve(rpc, GangAdmission.ENDPOINT, gangs);
+      repeat(actions, gangs::check, Coordinator.TICK_MILLIS);
+    }
+    CheckpointIndex checkpoints = new CheckpointIndex(context, scheduler::stageProgressed);
+    DriverService.serve(rpc, CheckpointIndex.ENDPOINT, checkpoints);
+    StageListener listener =
+        new StageListener(coordinator, slots, scheduler, locality, pending, gangs);
     // A queue of its own, so that a slow listener cannot delay the news of a lost executor.
     context.listenerBus().addToQueue(executors, "collectives");
     context.listenerBus().addToQueue(listener, "collectives");
+    context.listenerBus().addToQueue(checkpoints, "collectives");
     CallMetrics.register(plugin.metricRegistry(), coordinator::stats);
     if (context.ui().isDefined()) {
       showTab(context, coordinator);
@@ -106,6 +119,7 @@ public final class DriverRuntime implements DriverPlugin {
             locality,
             coordinator,
             scheduler,
+            checkpoints,
             List.of(ticks, actions, kills));
     current = running;
     LOG.info("Collectives run on the {} backend.", settings.backend());
@@ -115,7 +129,7 @@ public final class DriverRuntime implements DriverPlugin {
   /** The tab rests on Spark's internals, and no job needs it. */
   public static void showTab(SparkContext context, Coordinator coordinator) {
     try {
-      CollectivesTab.attach(context, coordinator, BarrierRdd::operatorOf);
+      CollectivesTab.attach(context, coordinator, GroupRdd::operatorOf);
     } catch (Exception | LinkageError e) {
       LOG.warn("The Collectives tab cannot be added to the UI of Spark {}.", context.version(), e);
     }
@@ -143,6 +157,7 @@ public final class DriverRuntime implements DriverPlugin {
   public void shutdown() {
     if (running != null) {
       running.threads().forEach(ExecutorService::shutdownNow);
+      running.checkpoints().close();
       current = null;
     }
   }

@@ -1,8 +1,10 @@
 package io.sparkcollectives.internal.executor;
 
+import io.sparkcollectives.internal.checkpoint.CheckpointIndex;
 import io.sparkcollectives.internal.common.DaemonThreads;
 import io.sparkcollectives.internal.conf.SparkSettings;
 import io.sparkcollectives.internal.protocol.RankLocation;
+import io.sparkcollectives.internal.rpc.DriverService;
 import io.sparkcollectives.internal.session.Watchdog;
 import io.sparkcollectives.internal.transport.nccl.CommunicatorCache;
 import java.time.Duration;
@@ -34,6 +36,9 @@ public final class ExecutorRuntime implements ExecutorPlugin {
     final GpuAllocator gpus;
     final int gpuCount;
     final LocalGpuLock gpuLock = new LocalGpuLock();
+    final DriverService<GangAdmission> gangs = new DriverService<>(GangAdmission.ENDPOINT);
+    final DriverService<CheckpointIndex> checkpoints =
+        new DriverService<>(CheckpointIndex.ENDPOINT);
     private volatile @Nullable CommunicatorCache cache;
     private volatile @Nullable String killReason;
 

@@ -1,11 +1,11 @@
 package io.sparkcollectives.internal.executor;
 
+import io.sparkcollectives.internal.protocol.RankLocation;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
-import org.apache.spark.BarrierTaskContext;
-import org.apache.spark.BarrierTaskInfo;
+import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceInformation;
 import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
@@ -23,12 +23,12 @@ final class GpuAllocator {
   }
 
   /** Returns Spark's name for the task's GPU, or null where Spark hands out none. */
-  @Nullable String assign(BarrierTaskContext task) {
+  @Nullable String assign(TaskContext task, List<RankLocation> places) {
     if (addresses.isEmpty()) {
       ResourceInformation gpus = task.resourcesJMap().get("gpu");
       return gpus == null || gpus.addresses().length == 0 ? null : gpus.addresses()[0];
     }
-    List<String> executors = Stream.of(task.getTaskInfos()).map(BarrierTaskInfo::address).toList();
+    List<String> executors = places.stream().map(RankLocation::executor).toList();
     int rank = task.partitionId();
     String address = take(Collections.frequency(executors.subList(0, rank), executors.get(rank)));
     TaskCompletionListener release = unused -> release(address);

@@ -1,12 +1,16 @@
 package io.sparkcollectives.internal.executor;
 
 import io.sparkcollectives.api.Backend;
+import io.sparkcollectives.api.RankLostException;
+import io.sparkcollectives.internal.checkpoint.CheckpointLocation;
+import io.sparkcollectives.internal.checkpoint.RankCheckpoints;
 import io.sparkcollectives.internal.comm.RankContextImpl;
 import io.sparkcollectives.internal.comm.TransferRunner;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.conf.SparkSettings;
 import io.sparkcollectives.internal.protocol.GroupId;
 import io.sparkcollectives.internal.protocol.GroupSpec;
+import io.sparkcollectives.internal.protocol.RankLocation;
 import io.sparkcollectives.internal.session.LinkProber;
 import io.sparkcollectives.internal.session.RankSession;
 import java.net.InetAddress;
@@ -18,15 +22,17 @@ import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
-/** One barrier task's life as a rank: join, form, run, vote, and leave whatever happens. */
+/** One task's life as a rank: join, form, run, vote, and leave whatever happens. */
 public final class RankTask {
-  private final BarrierTaskContext context;
+  private final TaskContext context;
+  private final StageTasks tasks;
+  private final @Nullable CheckpointLocation checkpointDir;
   private final Settings settings;
   private final GroupSpec spec;
   private final ExecutorRuntime.ExecutorServices executor = ExecutorRuntime.get();
@@ -35,23 +41,34 @@ public final class RankTask {
   private final RankSession session;
   private @Nullable BackendContext backend;
   private @Nullable RankContextImpl rank;
+  private @Nullable RankCheckpoints checkpoints;
   private boolean committed;
   private boolean ended;
 
-  public RankTask(BarrierTaskContext context, int ranks, Settings settings) {
+  /** In a gang, it waits here until all tasks run. */
+  public RankTask(
+      TaskContext context,
+      int ranks,
+      Settings settings,
+      @Nullable CheckpointLocation checkpointDir) {
     this.context = context;
     this.settings = settings;
+    this.checkpointDir = checkpointDir;
     this.environment = new SparkTaskEnvironment(context, executor);
-    GroupId id = new GroupId(context.stageId(), context.stageAttemptNumber());
+    GroupId id = GangTasks.groupOf(context);
     this.spec = new GroupSpec(id, ranks, settings.failureConfig());
     this.locksGpus = executor.isDriver() && settings.backend() == Backend.NCCL;
-    if (locksGpus) {
-      try {
+    try {
+      this.tasks =
+          context instanceof BarrierTaskContext barrier
+              ? new BarrierTasks(barrier)
+              : GangTasks.await(context, executor.gangs);
+      if (locksGpus) {
         executor.gpuLock.enter(
             id, settings.failureConfig().timeout(), context::killTaskIfInterrupted);
-      } catch (InterruptedException e) {
-        throw RankTask.<RuntimeException>asItIs(e);
       }
+    } catch (Throwable e) {
+      throw RankTask.<RuntimeException>asItIs(e);
     }
     this.session =
         new RankSession(
@@ -90,18 +107,20 @@ public final class RankTask {
 
   private RankContextImpl form() {
     executor.checkUsable();
-    int tasks = context.getTaskInfos().length;
-    if (tasks != spec.size()) {
-      throw new IllegalStateException(
-          "Spark started only %d of the stage's %d tasks, which cannot form a group. Run the job again."
-              .formatted(tasks, spec.size()));
+    int started = tasks.places().size();
+    if (started != spec.size()) {
+      // The retry discards the other tasks' output, and starts them all.
+      throw new RankLostException(
+          "Spark started only %d of the stage's %d tasks, which cannot form a group."
+              .formatted(started, spec.size()),
+          null);
     }
     BackendContext own = openBackend();
     backend = own;
     environment.use(own.device());
     session.state().setGpu(own.gpu());
     TransferRunner runner = new TransferRunner(session, own.transports());
-    List<String> hosts = new ArrayList<>();
+    List<RankLocation> group = new ArrayList<>();
     List<CompletableFuture<?>> rendezvous = new ArrayList<>();
     try {
       runner.join(
@@ -109,9 +128,9 @@ public final class RankTask {
             String exclusiveGpu = own.mayShareGpu() ? "" : own.gpu();
             String message =
                 new RendezvousMessage(executor.location, exclusiveGpu, bootstrapInfo).encode();
-            CompletableFuture<List<String>> exchange = Rendezvous.allGather(context, message);
+            CompletableFuture<List<String>> exchange = tasks.allGather(message);
             rendezvous.add(exchange);
-            return exchange.thenApply(messages -> readBootstrapInfos(messages, hosts));
+            return exchange.thenApply(messages -> readBootstrapInfos(messages, group));
           });
     } catch (RuntimeException e) {
       // First, or the cancellation below would be taken for the cause.
@@ -125,15 +144,18 @@ public final class RankTask {
         new RankContextImpl(
             runner,
             own.device(),
-            hosts,
+            group.stream().map(RankLocation::host).toList(),
             new SparkObjectCodec(SparkEnv.get().serializer(), classes));
+    checkpoints = new RankCheckpoints(rank, spec, group, executor.checkpoints, checkpointDir);
+    rank.checkpointer().use(checkpoints);
+    checkpoints.resume();
     return rank;
   }
 
-  private static List<byte[]> readBootstrapInfos(List<String> messages, List<String> hosts) {
+  private static List<byte[]> readBootstrapInfos(List<String> messages, List<RankLocation> group) {
     List<RendezvousMessage> all = messages.stream().map(RendezvousMessage::decode).toList();
     RendezvousMessage.checkOneRankEachGpu(all);
-    all.forEach(message -> hosts.add(message.location().host()));
+    all.forEach(message -> group.add(message.location()));
     return all.stream().map(RendezvousMessage::bootstrapInfo).toList();
   }
 
@@ -144,7 +166,7 @@ public final class RankTask {
     if (settings.backend() == Backend.CPU) {
       return BackendContext.cpu(network, settings.sharedMemory());
     }
-    String address = executor.gpus.assign(context);
+    String address = executor.gpus.assign(context, tasks.places());
     return NcclLoader.open(
         address, tasksBeforeOnThisHost(), executor.gpuCount, settings, network, executor.cache());
   }
@@ -155,10 +177,7 @@ public final class RankTask {
   }
 
   private int tasksBeforeOnThisHost() {
-    List<String> hosts =
-        Stream.of(context.getTaskInfos())
-            .map(task -> task.address().replaceAll(":[0-9]+$", ""))
-            .toList();
+    List<String> hosts = tasks.places().stream().map(RankLocation::host).toList();
     int own = context.partitionId();
     return Collections.frequency(hosts.subList(0, own), hosts.get(own));
   }
@@ -176,7 +195,7 @@ public final class RankTask {
     } catch (Throwable e) {
       session.fail(e);
       end();
-      throw RankTask.<RuntimeException>asItIs(session.error().orElse(e));
+      throw RankTask.<RuntimeException>asItIs(tasks.failureFor(session.error().orElse(e)));
     }
   }
 
@@ -197,6 +216,7 @@ public final class RankTask {
         Optional.ofNullable(backend).ifPresent(own -> own.device().close());
       }
     } finally {
+      Optional.ofNullable(checkpoints).ifPresent(RankCheckpoints::close);
       if (locksGpus) {
         executor.gpuLock.leave();
       }

@@ -5,7 +5,7 @@ import java.io.Serializable;
 import java.util.Iterator;
 import java.util.List;
 
-/** What each task of a barrier stage does once its group has formed. */
+/** What each task of a stage does once its group has formed. */
 @FunctionalInterface
 public interface RankTaskBody<I, T> extends Serializable {
   /**

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.executor;
 
+import io.sparkcollectives.internal.rpc.OneWayEndpoint;
 import io.sparkcollectives.internal.transport.nccl.CachePeers;
 import java.util.UUID;
 import java.util.function.Consumer;

@@ -1,9 +1,13 @@
 package io.sparkcollectives.internal.executor;
 
 import io.sparkcollectives.internal.comm.ObjectCodec;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import org.apache.spark.SparkConf;
+import org.apache.spark.serializer.DeserializationStream;
 import org.apache.spark.serializer.JavaSerializer;
+import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.Serializer;
 import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
@@ -15,6 +19,29 @@ public record SparkObjectCodec(Serializer serializer, ClassLoader classes) imple
   /** Returns Spark's default, which needs no running Spark. */
   public static SparkObjectCodec java(ClassLoader classes) {
     return new SparkObjectCodec(new JavaSerializer(new SparkConf(false)), classes);
+  }
+
+  @Override
+  public String name() {
+    return serializer.getClass().getName();
+  }
+
+  @Override
+  public void write(@Nullable Object value, OutputStream out) {
+    try (SerializationStream objects = serializer.newInstance().serializeStream(out)) {
+      objects.writeObject(value, ANY);
+    } catch (Exception e) {
+      throw new IllegalArgumentException(
+          "This value cannot be stored, because Spark cannot serialize it: " + e, e);
+    }
+  }
+
+  /** Classes come from the thread's context. */
+  @Override
+  public @Nullable Object read(InputStream in) {
+    try (DeserializationStream objects = serializer.newInstance().deserializeStream(in)) {
+      return objects.readObject(ANY);
+    }
   }
 
   @Override

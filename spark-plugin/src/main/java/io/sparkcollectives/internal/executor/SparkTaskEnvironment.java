@@ -51,7 +51,12 @@ final class SparkTaskEnvironment implements TaskEnvironment {
             .anyMatch(
                 cause ->
                     cause instanceof RankLostException
-                        || (whileLoading && cause instanceof IOException));
+                        || (whileLoading && (cause instanceof IOException || isPoolFull(cause))));
+  }
+
+  /** Other tasks share the RAPIDS Accelerator's pool, and may have left it by the next attempt. */
+  private static boolean isPoolFull(Throwable error) {
+    return error.getClass().getName().matches("com\\.nvidia\\.spark\\.rapids\\.jni\\..*OOM");
   }
 
   /** Spark computes lost input again only if the failed fetch is what ends the stage. */

@@ -32,6 +32,12 @@ public final class Arena implements AutoCloseable {
     return device;
   }
 
+  /** Waits for the rank's calls and kernels, after which a copy waits for no other rank. */
+  public void awaitIdle() {
+    ordering.awaitCalls();
+    ordering.awaitStream();
+  }
+
   Synchronizer ordering() {
     return ordering;
   }

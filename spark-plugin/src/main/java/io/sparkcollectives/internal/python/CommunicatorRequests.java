@@ -115,7 +115,7 @@ final class CommunicatorRequests {
   }
 
   /** Returns the communicator that is called. The request's data is where, in three fields. */
-  private Communicator beginCall(WorkerMessage request) {
+  Communicator beginCall(WorkerMessage request) {
     Communicator comm = nextCommunicator(request);
     String[] site = request.text().split(" ", 3);
     RankContext.of(comm).setCallSite(new CallSite(site[1], site[2], site[0].equals("helper")));

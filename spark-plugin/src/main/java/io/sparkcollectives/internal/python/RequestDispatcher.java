@@ -28,10 +28,12 @@ final class RequestDispatcher {
   private final CommunicatorRequests calls = new CommunicatorRequests(handles);
   private final ShardRequests shards = new ShardRequests(handles);
   private final TimeZoneRequests timeZones;
+  private final CheckpointRequests checkpoints;
 
   RequestDispatcher(WorkerConnection connection, RankContext rank, String timeZone) {
     this.connection = connection;
     this.rank = rank;
+    this.checkpoints = new CheckpointRequests(rank.checkpointer());
     this.timeZones = new TimeZoneRequests(timeZone);
   }
 
@@ -112,6 +114,11 @@ final class RequestDispatcher {
       case REPORT -> report(request);
       case MISMATCH -> throw new CollectiveMismatchException(request.text());
       case RECOVER -> calls.nextCommunicator(request).withRecovery(this::step);
+      case CHECKPOINT_BEGIN -> checkpoints.begin(calls.beginCall(request));
+      case CHECKPOINT_WRITE -> checkpoints.write(request);
+      case CHECKPOINT_COMMIT -> checkpoints.commit();
+      case RESTORE_OPEN -> checkpoints.open(calls.nextCommunicator(request));
+      case RESTORE_READ -> checkpoints.read();
       case MAP_HOST ->
           hold(SharedSegment.onHost(rank.arena(), Path.of(request.text()), request.next()));
       case MAP_DEVICE -> hold(SharedSegment.onDevice(rank.arena(), request.data(), request.next()));

@@ -37,6 +37,13 @@ enum RequestType {
   RECOVERIES,
   REPORT,
 
+  // Checkpoints.
+  CHECKPOINT_BEGIN,
+  CHECKPOINT_WRITE,
+  CHECKPOINT_COMMIT,
+  RESTORE_OPEN,
+  RESTORE_READ,
+
   // Memory.
   MAP_HOST,
   MAP_DEVICE,

@@ -122,6 +122,9 @@ public final class AvailableSlots {
       boolean nccl = settings.backend() == Backend.NCCL;
       return nccl ? Math.min(now(), NcclLoader.countGpus()) : now();
     }
+    if (SparkSettings.isDynamic(conf)) {
+      return Math.max(now(), ConfiguredSlotLimit.initial(conf, gpuEach));
+    }
     await(this::isComplete);
     int ranks = now();
     if (ranks == 0) {
@@ -146,7 +149,13 @@ public final class AvailableSlots {
 
   /** Throws at once if the settings can never run so many ranks. */
   public void checkPossible(int ranks) {
-    SparkSettings.checkFixedExecutors(conf);
+    Settings.checkSchedulable(conf);
+    if (settings.gang() && context.version().matches("3\\.5\\.0(\\D.*)?")) {
+      // SPARK-45182: it takes the output of a task of an earlier attempt.
+      throw new IllegalStateException(
+          "Gang scheduling, and so dynamic allocation, needs Spark 3.5.1 or later. Upgrade, or use"
+              + " barrier stages and a fixed number of executors.");
+    }
     int ceiling = ceiling();
     if (ranks > ceiling) {
       throw new IllegalArgumentException(
@@ -155,13 +164,18 @@ public final class AvailableSlots {
               + " ranks, or "
               + (context.isLocal()
                   ? "use --master local[" + ranks + "]."
-                  : "for more executors (spark.executor.instances or spark.cores.max)."));
+                  : "for more executors (spark.%s or spark.cores.max)."
+                      .formatted(
+                          SparkSettings.isDynamic(conf)
+                              ? "dynamicAllocation.maxExecutors"
+                              : "executor.instances")));
     }
   }
 
   public void awaitEnoughFor(int ranks) {
     checkPossible(ranks);
-    if (!await(() -> now() >= ranks)) {
+    // Dynamic allocation asks for executors only once the stage has been submitted.
+    if (!SparkSettings.isDynamic(conf) && !await(() -> now() >= ranks)) {
       throw new IllegalStateException(describeShortage(ranks));
     }
   }
@@ -179,7 +193,14 @@ public final class AvailableSlots {
   }
 
   String describeMissing() {
-    return executors.describeMissing();
+    boolean needsOwnExecutors =
+        SparkSettings.isDynamic(conf)
+            && profile().id() != ResourceProfile.DEFAULT_RESOURCE_PROFILE_ID();
+    return executors.describeMissing()
+        + (needsOwnExecutors
+            ? " Under dynamic allocation, ranks can use other stages' executors only if %s is 1."
+                .formatted(SparkSettings.TASK_GPUS)
+            : "");
   }
 
   private String describeSlot() {

@@ -6,6 +6,7 @@ import io.sparkcollectives.internal.conf.SparkSettings;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** The most ranks that Spark's settings could ever run at once. */
 public final class ConfiguredSlotLimit {
@@ -23,17 +24,22 @@ public final class ConfiguredSlotLimit {
     long executorCores = number(conf, "spark.executor.cores", 0);
     long cores = number(conf, "spark.cores.max", UNKNOWN);
     long executors = UNKNOWN;
+    boolean dynamic = SparkSettings.isDynamic(conf);
+    long most = dynamic ? number(conf, "spark.dynamicAllocation.maxExecutors", UNKNOWN) : UNKNOWN;
     Matcher local = LOCAL_CLUSTER.matcher(master);
     if (local.matches()) {
       long workers = Long.parseLong(local.group(1));
       cores = Math.min(cores, workers * Long.parseLong(local.group(2)));
       executors = executorCores == 0 ? workers : UNKNOWN;
     } else if (master.equals("yarn") || master.startsWith("k8s://")) {
-      executors = number(conf, "spark.executor.instances", 2);
+      executors = dynamic ? most : number(conf, "spark.executor.instances", 2);
       executorCores = Math.max(1, executorCores);
-      cores = executors * executorCores;
+      cores = Math.min(UNKNOWN, executors * executorCores);
     } else if (!master.startsWith("spark://")) {
       return UNKNOWN;
+    }
+    if (executorCores > 0) {
+      cores = Math.min(cores, most * executorCores);
     }
     if (cores == UNKNOWN) {
       return UNKNOWN;
@@ -45,6 +51,21 @@ public final class ConfiguredSlotLimit {
     }
     long gpus = gpuEach ? executors * number(conf, SparkSettings.EXECUTOR_GPUS, 1) : UNKNOWN;
     return (int) Math.min(Math.min(slots, gpus), UNKNOWN);
+  }
+
+  /** Returns the slots of the executors that dynamic allocation starts with, or of one. */
+  static int initial(Map<String, String> conf, boolean gpuEach) {
+    long executors =
+        Stream.of(
+                "executor.instances",
+                "dynamicAllocation.minExecutors",
+                "dynamicAllocation.initialExecutors")
+            .mapToLong(key -> number(conf, "spark." + key, 1))
+            .reduce(1, Math::max);
+    long each =
+        Math.max(1, number(conf, "spark.executor.cores", 1) / SparkSettings.taskCores(conf));
+    long gpus = gpuEach ? number(conf, SparkSettings.EXECUTOR_GPUS, 1) : each;
+    return (int) Math.min(of(conf, gpuEach), executors * Math.min(each, gpus));
   }
 
   /** Returns whether a healthy cluster reaches the ceiling. */

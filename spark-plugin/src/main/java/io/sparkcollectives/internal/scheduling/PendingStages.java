@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.scheduling;
 import static java.util.stream.Collectors.joining;
 
 import io.sparkcollectives.internal.common.Formatting;
+import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.coordinator.Coordinator;
 import io.sparkcollectives.internal.protocol.FailureCause;
 import io.sparkcollectives.internal.protocol.GroupId;
@@ -26,12 +27,14 @@ public final class PendingStages {
 
   private static final class PendingStage {
     final int ranks;
+    final boolean awaitsEnd;
     final long submittedAt = System.nanoTime();
     long hadSlotsAt = submittedAt;
     long warnedAt = submittedAt;
     volatile String launchedOn = "";
 
-    PendingStage(int ranks) {
+    PendingStage(int ranks, boolean awaitsEnd) {
+      this.awaitsEnd = awaitsEnd;
       this.ranks = ranks;
     }
   }
@@ -41,6 +44,7 @@ public final class PendingStages {
   private final AvailableSlots slots;
   private final SchedulerActions scheduler;
   private final Duration resourceWait;
+  private final String advice;
   private final Map<GroupId, PendingStage> stages = new ConcurrentHashMap<>();
 
   public PendingStages(
@@ -48,19 +52,30 @@ public final class PendingStages {
       Coordinator coordinator,
       AvailableSlots slots,
       SchedulerActions scheduler,
-      Duration resourceWait) {
+      Settings settings) {
     this.context = context;
     this.coordinator = coordinator;
     this.slots = slots;
     this.scheduler = scheduler;
-    this.resourceWait = resourceWait;
+    this.resourceWait = settings.resourceWait();
+    this.advice =
+        settings.gang()
+            ? " The group takes them as they come free."
+            : " Spark reserves none for a group, so let the other jobs end, or set %s=gang."
+                .formatted(Settings.SCHEDULING.key());
   }
 
   void add(GroupId group, int ranks) {
-    stages.put(group, new PendingStage(ranks));
+    stages.put(group, new PendingStage(ranks, false));
   }
 
-  /** Notes where one of its tasks has been sent. Spark sends all at once. */
+  /** Watches a gang that has lost a rank. Its attempt ends only once one of its tasks runs. */
+  void awaitEnd(GroupId group, int ranks) {
+    stages.compute(
+        group, (id, was) -> was != null && was.awaitsEnd ? was : new PendingStage(ranks, true));
+  }
+
+  /** Notes where one of its tasks has been sent. By then all have been. */
   void launched(GroupId group, String rank) {
     PendingStage stage = stages.get(group);
     if (stage != null) {
@@ -73,7 +88,9 @@ public final class PendingStages {
   }
 
   public void check() {
-    stages.keySet().removeIf(coordinator::knows);
+    stages
+        .entrySet()
+        .removeIf(each -> !each.getValue().awaitsEnd && coordinator.knows(each.getKey()));
     stages.forEach(this::check);
   }
 
@@ -102,9 +119,7 @@ public final class PendingStages {
                       waited,
                       slots.now(),
                       describeHolders(),
-                      lacksExecutors
-                          ? slots.describeMissing()
-                          : " Spark reserves none for a group, so let the other jobs end."));
+                      lacksExecutors ? slots.describeMissing() : advice));
     }
   }
 

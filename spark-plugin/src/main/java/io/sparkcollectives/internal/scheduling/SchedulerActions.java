@@ -16,6 +16,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import org.apache.spark.SparkContext;
+import org.apache.spark.scheduler.Stage;
 import org.apache.spark.scheduler.TaskSchedulerImpl;
 import org.apache.spark.scheduler.TaskSetManager;
 import org.jspecify.annotations.Nullable;
@@ -137,6 +138,20 @@ public final class SchedulerActions extends CoordinatorListener {
 
   void stagePassed(int stage) {
     attempts.forget(stage);
+  }
+
+  /** Has the failures before a new checkpoint not count towards Spark's limit, or ours. */
+  public void stageProgressed(int stage) {
+    attempts.forget(stage);
+    // Spark has no lock for these. Should it be changing them, the next checkpoint tries again.
+    try {
+      Option<Stage> running = context.dagScheduler().stageIdToStage().get(stage);
+      if (running.isDefined()) {
+        running.get().clearFailures();
+      }
+    } catch (RuntimeException e) {
+      LOG.debug("The failures of stage {} still count.", stage, e);
+    }
   }
 
   /** Unlike {@code cancelStage}, this gives the job's exception a cause. */

@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.scheduling;
 import io.sparkcollectives.internal.coordinator.Coordinator;
 import io.sparkcollectives.internal.protocol.GroupId;
 import io.sparkcollectives.internal.protocol.RankLocation;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.TaskFailedReason;
@@ -15,6 +16,7 @@ import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.scheduler.SparkListenerTaskStart;
 import org.apache.spark.scheduler.StageInfo;
 import org.apache.spark.scheduler.TaskInfo;
+import org.jspecify.annotations.Nullable;
 import scala.Option;
 
 /** Passes on what Spark knows of the groups' stages and tasks. */
@@ -35,14 +37,18 @@ public final class StageListener extends SparkListener {
   private final SchedulerActions scheduler;
   private final RankLocality locality;
   private final PendingStages pending;
+  private final @Nullable GangScheduler gangs;
   private final Map<GroupId, SubmittedStage> stages = new ConcurrentHashMap<>();
 
+  /** Takes {@code gangs} unless the groups are barrier stages. */
   public StageListener(
       Coordinator coordinator,
       AvailableSlots slots,
       SchedulerActions scheduler,
       RankLocality locality,
-      PendingStages pending) {
+      PendingStages pending,
+      @Nullable GangScheduler gangs) {
+    this.gangs = gangs;
     this.locality = locality;
     this.coordinator = coordinator;
     this.slots = slots;
@@ -53,10 +59,13 @@ public final class StageListener extends SparkListener {
   @Override
   public void onStageSubmitted(SparkListenerStageSubmitted event) {
     StageInfo stage = event.stageInfo();
-    if (BarrierRdd.operatorOf(stage).isPresent()) {
+    if (GroupRdd.operatorOf(stage).isPresent()) {
       GroupId group = new GroupId(stage.stageId(), stage.attemptNumber());
       stages.put(group, new SubmittedStage(stage.numTasks()));
       pending.add(group, stage.numTasks());
+      if (gangs != null) {
+        gangs.add(group, stage);
+      }
     }
   }
 
@@ -66,24 +75,36 @@ public final class StageListener extends SparkListener {
     SubmittedStage stage = stages.get(group);
     if (stage != null) {
       TaskInfo task = event.taskInfo();
-      RankLocation location = new RankLocation(task.executorId(), task.host());
-      pending.launched(group, location.describe(task.partitionId()));
-      coordinator.taskLaunched(group, task.partitionId(), location);
-      if (!stage.launched) {
-        locality.forget();
-        stage.fillsAllSlots = stage.ranks == slots.now();
-      }
-      stage.launched = true;
-      if (stage.fillsAllSlots) {
-        locality.add(task.partitionId(), task.host(), task.executorId());
-      }
+      (gangs == null ? List.of(task) : gangs.taskStarted(group, task))
+          .forEach(rank -> launched(group, stage, rank));
+    }
+  }
+
+  private void launched(GroupId group, SubmittedStage stage, TaskInfo task) {
+    RankLocation location = new RankLocation(task.executorId(), task.host());
+    pending.launched(group, location.describe(task.partitionId()));
+    coordinator.taskLaunched(group, task.partitionId(), location);
+    if (!stage.launched) {
+      locality.forget();
+      stage.fillsAllSlots = stage.ranks == slots.now();
+    }
+    stage.launched = true;
+    if (stage.fillsAllSlots) {
+      locality.add(task.partitionId(), task.host(), task.executorId());
     }
   }
 
   @Override
   public void onTaskEnd(SparkListenerTaskEnd event) {
     GroupId group = new GroupId(event.stageId(), event.stageAttemptId());
-    if (stages.containsKey(group) && event.reason() instanceof TaskFailedReason failure) {
+    SubmittedStage stage = stages.get(group);
+    if (stage != null
+        && (gangs == null || gangs.taskEnded(group, event.taskInfo()))
+        && event.reason() instanceof TaskFailedReason failure) {
+      if (gangs != null) {
+        gangs.rankLost(group);
+        pending.awaitEnd(group, stage.ranks);
+      }
       String reason = failure.toErrorString().lines().findFirst().orElse("its task failed");
       coordinator.taskFailed(group, event.taskInfo().partitionId(), reason);
     }
@@ -101,6 +122,9 @@ public final class StageListener extends SparkListener {
       }
       coordinator.stageEnded(
           group, "Spark ended the stage" + (reason.isDefined() ? ": " + reason.get() : "."));
+      if (gangs != null) {
+        gangs.remove(group);
+      }
     }
   }
 

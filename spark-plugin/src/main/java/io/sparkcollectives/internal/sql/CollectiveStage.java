@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.sql;
 import io.sparkcollectives.internal.columnar.BatchCodec;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
-import io.sparkcollectives.internal.driver.BarrierStage;
+import io.sparkcollectives.internal.driver.GroupStage;
 import io.sparkcollectives.internal.executor.RankTaskBody;
 import java.util.Iterator;
 import java.util.List;
@@ -56,11 +56,12 @@ record CollectiveStage(StageSpec spec, StageMetrics metrics) {
   /** Returns the barrier stage itself, which a shuffle must follow. */
   <T> RDD<T> run(List<RDD<InputBatch>> inputs, RankTaskBody<InputBatch, T> body, Class<T> type) {
     StageMetrics counts = metrics;
-    return BarrierStage.create(
+    return GroupStage.create(
         inputs,
         spec.ranks(),
         spec.timeout(),
-        spec.operator().name(),
+        spec.checkpointDir(),
+        spec.label(),
         (rank, own) -> {
           counts.countRank(rank);
           return body.run(rank, own);

@@ -5,7 +5,9 @@ import static java.util.Objects.requireNonNull;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.api.Shard;
+import io.sparkcollectives.internal.checkpoint.CheckpointLocation;
 import io.sparkcollectives.internal.columnar.InputBatch;
+import io.sparkcollectives.internal.common.Formatting;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.driver.DriverRuntime;
 import io.sparkcollectives.internal.scheduling.AvailableSlots;
@@ -17,6 +19,7 @@ import java.time.Duration;
 import java.util.Iterator;
 import java.util.List;
 import java.util.OptionalInt;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -41,40 +44,62 @@ public final class OperatorBuilder {
 
   private static final Logger LOG = LoggerFactory.getLogger(OperatorBuilder.class);
 
-  private final Dataset<?> input;
-  private final OptionalInt ranks;
-  private final boolean balanced;
-  private final @Nullable Duration timeout;
+  private static final int MAX_NAME_CHARS = 200;
 
-  private OperatorBuilder(
-      Dataset<?> input, OptionalInt ranks, boolean balanced, @Nullable Duration timeout) {
-    this.balanced = balanced;
+  private final Dataset<?> input;
+  private OptionalInt ranks = OptionalInt.empty();
+  private boolean balanced;
+  private @Nullable Duration timeout;
+  private @Nullable String checkpointDir;
+  private String function = "";
+
+  private OperatorBuilder(Dataset<?> input) {
     this.input = input;
-    this.ranks = ranks;
-    this.timeout = timeout;
   }
 
   public static OperatorBuilder on(Dataset<?> input) {
     ClassicDatasets.requireBatch(input);
-    return new OperatorBuilder(input, OptionalInt.empty(), false, null);
+    return new OperatorBuilder(input);
+  }
+
+  /** A builder never changes once it has been returned. */
+  private OperatorBuilder with(Consumer<OperatorBuilder> change) {
+    OperatorBuilder copy = new OperatorBuilder(input);
+    copy.ranks = ranks;
+    copy.balanced = balanced;
+    copy.timeout = timeout;
+    copy.checkpointDir = checkpointDir;
+    copy.function = function;
+    change.accept(copy);
+    return copy;
   }
 
   public OperatorBuilder withRanks(int ranks) {
     if (ranks < 1) {
       throw new IllegalArgumentException("ranks must be at least 1, got " + ranks);
     }
-    return new OperatorBuilder(input, OptionalInt.of(ranks), balanced, timeout);
+    return with(copy -> copy.ranks = OptionalInt.of(ranks));
   }
 
   public OperatorBuilder withTimeout(Duration timeout) {
     if (timeout.isNegative() || timeout.isZero()) {
       throw new IllegalArgumentException("timeout must be positive, got " + timeout);
     }
-    return new OperatorBuilder(input, ranks, balanced, timeout);
+    return with(copy -> copy.timeout = timeout);
   }
 
   public OperatorBuilder balanced() {
-    return new OperatorBuilder(input, ranks, true, timeout);
+    return with(copy -> copy.balanced = true);
+  }
+
+  public OperatorBuilder withCheckpointDir(String path) {
+    String qualified = CheckpointLocation.qualified(path, input.sparkSession().sparkContext());
+    return with(copy -> copy.checkpointDir = qualified);
+  }
+
+  /** Names the user's function in the UI. */
+  public OperatorBuilder withFunctionName(String name) {
+    return with(copy -> copy.function = Formatting.cut(name, MAX_NAME_CHARS));
   }
 
   public Settings settings() {
@@ -172,7 +197,10 @@ public final class OperatorBuilder {
       }
     }
     CollectiveStrategy.addTo(input.sparkSession());
+    String directory = operator.runsFunction() ? checkpointDir : null;
     return ClassicDatasets.ofRows(
-        input, CollectivePlan.of(new StageSpec(operator, size, balanced, timeout), inputs));
+        input,
+        CollectivePlan.of(
+            new StageSpec(operator, size, balanced, timeout, directory, function), inputs));
   }
 }

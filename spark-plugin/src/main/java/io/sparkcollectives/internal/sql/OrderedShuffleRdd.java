@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.Partition;
 import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
@@ -22,7 +23,7 @@ import scala.Product2;
 final class OrderedShuffleRdd extends RDD<byte[]> {
   private static final long serialVersionUID = 1L;
 
-  /** Each fetch also holds up to {@code spark.reducer.maxSizeInFlight}. */
+  /** Each also holds a block of up to {@code spark.network.maxRemoteBlockSizeFetchToMem}. */
   private static final int MOST_READERS = 6;
 
   /** All tasks of an executor read ahead by one part in so many of its heap. */
@@ -59,9 +60,11 @@ final class OrderedShuffleRdd extends RDD<byte[]> {
   public scala.collection.Iterator<byte[]> compute(Partition partition, TaskContext task) {
     Blocks blocks = ((ShufflePartition) partition).blocks();
     Runtime jvm = Runtime.getRuntime();
-    int cores = SparkEnv.get().conf().getInt("spark.executor.cores", jvm.availableProcessors());
+    SparkConf conf = SparkEnv.get().conf();
+    int cores = conf.getInt("spark.executor.cores", jvm.availableProcessors());
     // A rank with a GPU is alone on many cores, and decompressing takes most of its time.
-    int readers = Math.max(2, Math.min(cores, MOST_READERS));
+    int share = task.resourcesJMap().containsKey("gpu") ? cores : conf.getInt("spark.task.cpus", 1);
+    int readers = Math.max(2, Math.min(share, MOST_READERS));
     int bytesEach = (int) Math.min(1 << 30, jvm.maxMemory() / HEAP_SHARE / cores / readers);
     Deque<ReadAhead> reading = new ArrayDeque<>();
     return ScalaSeqs.toScala(

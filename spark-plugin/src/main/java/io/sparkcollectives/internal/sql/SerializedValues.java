@@ -3,9 +3,8 @@ package io.sparkcollectives.internal.sql;
 import io.sparkcollectives.api.CollectiveException;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.common.ByteSizes;
-import java.io.ByteArrayOutputStream;
+import io.sparkcollectives.internal.common.PieceOutputStream;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -26,47 +25,26 @@ final class SerializedValues {
 
   /** Returns the rows that {@link RunOperator} takes. */
   static Iterator<InputBatch> write(@Nullable Object value) {
-    PieceStream pieces = new PieceStream();
+    List<byte[]> done = new ArrayList<>();
+    PieceOutputStream pieces =
+        new PieceOutputStream(
+            ValuePiece.MAX_BYTES,
+            piece -> {
+              done.add(piece);
+              ValuePiece.checkCount(done.size());
+            });
     try (SerializationStream out =
         SparkEnv.get().serializer().newInstance().serializeStream(pieces)) {
       out.writeObject(value, ANY);
     } catch (Exception e) {
-      ValuePiece.checkCount(pieces.done.size());
+      ValuePiece.checkCount(done.size());
       throw new IllegalArgumentException(
           "The value that this rank returns to run cannot be serialized: %s. Return plain data, such as a Buffer's array."
               .formatted(e),
           e);
     }
-    pieces.endPiece();
-    return RunOperator.rowsOf(pieces.done.iterator());
-  }
-
-  private static final class PieceStream extends OutputStream {
-    private final List<byte[]> done = new ArrayList<>();
-    private final ByteArrayOutputStream open = new ByteArrayOutputStream();
-
-    @Override
-    public void write(int value) {
-      write(new byte[] {(byte) value}, 0, 1);
-    }
-
-    @Override
-    public void write(byte[] bytes, int offset, int length) {
-      for (int written = 0; written < length; ) {
-        if (open.size() == ValuePiece.MAX_BYTES) {
-          endPiece();
-        }
-        int count = Math.min(length - written, ValuePiece.MAX_BYTES - open.size());
-        open.write(bytes, offset + written, count);
-        written += count;
-      }
-    }
-
-    void endPiece() {
-      done.add(open.toByteArray());
-      open.reset();
-      ValuePiece.checkCount(done.size());
-    }
+    pieces.finish();
+    return RunOperator.rowsOf(done.iterator());
   }
 
   /** Returns the values of one run, in rank order. */

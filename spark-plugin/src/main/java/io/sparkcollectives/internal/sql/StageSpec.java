@@ -11,10 +11,20 @@ import org.jspecify.annotations.Nullable;
 
 /** An operator, and the group that runs it. It is what a plan node holds besides its columns. */
 record StageSpec(
-    CollectiveOperator operator, int ranks, boolean balanced, @Nullable Duration timeout)
+    CollectiveOperator operator,
+    int ranks,
+    boolean balanced,
+    @Nullable Duration timeout,
+    @Nullable String checkpointDir,
+    String function)
     implements Serializable {
   int outputPartitions() {
     return operator.partitions(ranks);
+  }
+
+  /** Returns what the Collectives tab calls the stage. */
+  String label() {
+    return operator.name() + (function.isEmpty() ? "" : " of " + function);
   }
 
   String nodeName() {

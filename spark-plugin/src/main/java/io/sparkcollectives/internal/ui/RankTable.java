@@ -69,7 +69,8 @@ final class RankTable {
             .figures("Input size", rank -> ByteSizes.format(rank.input().bytes()))
             .figures("Operations", rank -> PageFormats.count(rank.stats().operations()))
             .figures("Data", rank -> ByteSizes.format(rank.stats().bytes()))
-            .figures(sorter("Time waiting", SortOrder.WAITING), this::waiting);
+            .figures(sorter("Time waiting", SortOrder.WAITING), this::waiting)
+            .column("Logs", rank -> links.logs(place(rank, RankLocation::executor)));
     return Html.of(
         PageFormats.heading("Ranks (" + PageFormats.count(group.ranks().size()) + ")"),
         pager(),

@@ -35,6 +35,7 @@ class SettingsTest {
                 true,
                 Duration.ofMinutes(1),
                 "rank0",
+                false,
                 Map.of()));
   }
 

@@ -21,7 +21,6 @@ class SettingsCheckTest {
   @ParameterizedTest
   @CsvSource({
     "spark.collectives.backend, gpu, 'must be one of auto, nccl, cpu'",
-    "spark.dynamicAllocation.enabled, TRUE, dynamic allocation",
     "spark.executorEnv.NCCL_COMM_BLOCKING, 1, no abort can reach",
     "spark.executorEnv.NCCL_BLOCKING_WAIT, yes, 'must be one of 0, 1'"
   })

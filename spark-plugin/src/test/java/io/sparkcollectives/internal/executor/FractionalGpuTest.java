@@ -68,7 +68,7 @@ class FractionalGpuTest {
         (Function1<Iterator<Integer>, Iterator<String>> & Serializable)
             unused -> {
               BarrierTaskContext task = BarrierTaskContext.get();
-              String gpu = ExecutorRuntime.get().gpus.assign(task);
+              String gpu = ExecutorRuntime.get().gpus.assign(task, new BarrierTasks(task).places());
               task.barrier();
               return Option.apply(gpu).iterator();
             };

@@ -23,6 +23,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 @Tag("contract")
 @StopsSharedCluster
+@Tag("scheduling")
 class CancellationTest {
   @TempDir Path directory;
 

@@ -29,6 +29,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** Input that is read inside the barrier stage, and fails or stops there. */
 @Tag("slow")
 @Timeout(180)
+@Tag("scheduling")
 class InputFaultsTest {
   private static final int LOAD_SECONDS = 4;
   private static SparkSession spark;

@@ -20,6 +20,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 @Tag("contract")
 @Timeout(300)
+@Tag("scheduling")
 class MismatchTest {
   private static void assertMismatch(int ranks, RankJobs.Code<?> code, String... parts) {
     assertThatThrownBy(() -> RankJobs.run(ranks, code))

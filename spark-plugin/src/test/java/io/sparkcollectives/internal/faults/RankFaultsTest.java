@@ -57,6 +57,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Timeout(300)
 @StopsSharedCluster
 @Tag("slow")
+@Tag("scheduling")
 class RankFaultsTest {
   private static final int STALL_SECONDS = 3;
   private static SparkSession spark;

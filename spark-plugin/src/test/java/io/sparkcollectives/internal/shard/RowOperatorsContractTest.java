@@ -7,7 +7,7 @@ import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.comm.RankContext;
-import io.sparkcollectives.internal.driver.BarrierStage;
+import io.sparkcollectives.internal.driver.GroupStage;
 import io.sparkcollectives.internal.executor.RankTaskBody;
 import io.sparkcollectives.internal.executor.SparkSpillFiles;
 import io.sparkcollectives.testing.TestCluster;
@@ -97,7 +97,7 @@ class RowOperatorsContractTest {
             .parallelize(List.of(), 2);
 
     RDD<String> stage =
-        BarrierStage.create(List.of(input.rdd()), 2, null, "test", body, input.classTag());
+        GroupStage.create(List.of(input.rdd()), 2, null, null, "test", body, input.classTag());
 
     String path = "gpu=" + (TestCluster.backend() == Backend.NCCL);
     assertThat(stage.toJavaRDD().collect())

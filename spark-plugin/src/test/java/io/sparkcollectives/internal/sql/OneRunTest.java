@@ -40,6 +40,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Rows of two runs of a function never meet in one answer. */
 @Tag("versions")
+@Tag("scheduling")
 class OneRunTest {
   private static final String MIXED = "rows of an earlier run of mapRanks";
 

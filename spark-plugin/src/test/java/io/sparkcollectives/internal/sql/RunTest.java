@@ -26,6 +26,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 @Tag("contract")
+@Tag("scheduling")
 class RunTest {
   private static final AtomicInteger LOSSES = new AtomicInteger();
 

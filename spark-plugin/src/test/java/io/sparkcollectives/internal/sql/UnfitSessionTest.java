@@ -33,9 +33,15 @@ class UnfitSessionTest {
   }
 
   @Test
-  void withDynamicAllocation() {
+  void withBarrierStagesUnderDynamicAllocation() {
     assertRefused(
-        TestCluster.start(0, Map.of("spark.dynamicAllocation.enabled", "true")),
+        TestCluster.start(
+            0,
+            Map.of(
+                "spark.dynamicAllocation.enabled",
+                "true",
+                "spark.collectives.scheduling",
+                "barrier")),
         "spark.dynamicAllocation.enabled=false");
   }
 }

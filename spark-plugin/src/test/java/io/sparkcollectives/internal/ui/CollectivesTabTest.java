@@ -120,7 +120,7 @@ class CollectivesTabTest {
     assertThat(rows(groups, "faulty"))
         .singleElement()
         .asString()
-        .contains("mapRanks", "failed", "rank 1");
+        .contains("mapRanks of a lambda in RankJobs.run", "failed", "rank 1");
     assertThat(ui.awaitPage(links(groups, "/stages/stage/").get(0), "Details for Stage"))
         .contains(GROUPS);
 

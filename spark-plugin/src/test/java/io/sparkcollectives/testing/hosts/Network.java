@@ -101,6 +101,12 @@ public final class Network implements AutoCloseable {
             .formatted(from.sparkAddress(), from.dataAddress(), rule));
   }
 
+  /** Ends a host with all of its processes. Its address then answers nothing. */
+  public void remove(String name) throws IOException {
+    host(name).destroy();
+    hosts.remove(name);
+  }
+
   /** Ends all faults. */
   public void heal() {
     hosts.values().forEach(host -> host.run("nft flush chain ip faults input"));

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.executor;
+package io.sparkcollectives.internal.rpc;
 
 import java.util.function.Consumer;
 import org.apache.spark.rpc.RpcEnv;

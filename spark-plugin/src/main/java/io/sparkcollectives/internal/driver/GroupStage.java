@@ -1,9 +1,10 @@
 package io.sparkcollectives.internal.driver;
 
+import io.sparkcollectives.internal.checkpoint.CheckpointLocation;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.executor.RankTaskBody;
 import io.sparkcollectives.internal.scheduling.AvailableSlots;
-import io.sparkcollectives.internal.scheduling.BarrierRdd;
+import io.sparkcollectives.internal.scheduling.GroupRdd;
 import java.time.Duration;
 import java.util.List;
 import org.apache.spark.SparkContext;
@@ -12,9 +13,9 @@ import org.apache.spark.resource.ResourceProfile;
 import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
 
-/** The driver's way to a barrier stage whose tasks form a group. */
-public final class BarrierStage {
-  private BarrierStage() {}
+/** The driver's way to a stage whose tasks form a group. */
+public final class GroupStage {
+  private GroupStage() {}
 
   /**
    * Waits for enough executors, and returns the RDD whose tasks run {@code body} and then vote. A
@@ -27,6 +28,7 @@ public final class BarrierStage {
       List<RDD<I>> inputs,
       int ranks,
       @Nullable Duration timeout,
+      @Nullable String checkpointDir,
       String name,
       RankTaskBody<I, T> body,
       ClassTag<T> tag) {
@@ -36,8 +38,11 @@ public final class BarrierStage {
     slots.awaitEnoughFor(ranks);
     Settings settings =
         timeout == null ? driver.settings() : driver.settings().withTimeout(timeout);
-    RDD<T> rdd = new BarrierRdd<>(inputs, ranks, slots, driver.locality(), settings, body, tag);
-    rdd.setName(BarrierRdd.NAME_PREFIX + name);
+    CheckpointLocation directory =
+        checkpointDir == null ? null : CheckpointLocation.of(checkpointDir, context);
+    RDD<T> rdd =
+        new GroupRdd<>(inputs, ranks, slots, driver.locality(), settings, directory, body, tag);
+    rdd.setName(GroupRdd.NAME_PREFIX + name);
     ResourceProfile profile = slots.profile();
     boolean byDefault = profile.id() == ResourceProfile.DEFAULT_RESOURCE_PROFILE_ID();
     return byDefault ? rdd : rdd.withResources(profile);

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.scheduling;
 
+import io.sparkcollectives.internal.checkpoint.CheckpointLocation;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.executor.RankTask;
 import io.sparkcollectives.internal.executor.RankTaskBody;
@@ -9,7 +10,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
-import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.Dependency;
 import org.apache.spark.NarrowDependency;
 import org.apache.spark.Partition;
@@ -29,7 +29,7 @@ import scala.reflect.ClassTag;
  * the group before they open their input, so that a slow or failing read is seen for what it is.
  */
 @SuppressWarnings("deprecation") // JavaConverters is what Scala 2.12 and 2.13 share.
-public final class BarrierRdd<I, T> extends RDD<T> {
+public final class GroupRdd<I, T> extends RDD<T> {
   private static final long serialVersionUID = 1L;
 
   /** By this the driver knows a group's stage in Spark's events. */
@@ -40,15 +40,17 @@ public final class BarrierRdd<I, T> extends RDD<T> {
   private final transient AvailableSlots slots;
   private final transient RankLocality locality;
   private final Settings settings;
+  private final @Nullable CheckpointLocation checkpointDir;
   private final RankTaskBody<I, T> body;
   private transient @Nullable List<List<String>> preferences;
 
-  public BarrierRdd(
+  public GroupRdd(
       List<RDD<I>> inputs,
       int ranks,
       AvailableSlots slots,
       RankLocality locality,
       Settings settings,
+      @Nullable CheckpointLocation checkpointDir,
       RankTaskBody<I, T> body,
       ClassTag<T> tag) {
     super(
@@ -62,6 +64,7 @@ public final class BarrierRdd<I, T> extends RDD<T> {
     this.slots = slots;
     this.locality = locality;
     this.settings = settings;
+    this.checkpointDir = checkpointDir;
     this.body = body;
   }
 
@@ -82,7 +85,7 @@ public final class BarrierRdd<I, T> extends RDD<T> {
 
   @Override
   public boolean isBarrier() {
-    return true;
+    return !settings.gang();
   }
 
   /** Without this, Spark may run some of the tasks again, which would wait for the others. */
@@ -112,7 +115,6 @@ public final class BarrierRdd<I, T> extends RDD<T> {
   }
 
   private List<List<String>> planPreferences() {
-
     List<List<String>> caches = IntStream.range(0, ranks).mapToObj(this::cachesOf).toList();
     return locality.plan(caches, slots.now(), slotsPerExecutor);
   }
@@ -132,7 +134,7 @@ public final class BarrierRdd<I, T> extends RDD<T> {
       opened.add(() -> JavaConverters.asJavaIterator(input.iterator(own, context)));
     }
     return JavaConverters.asScalaIterator(
-        new RankTask((BarrierTaskContext) context, ranks, settings).run(body, opened));
+        new RankTask(context, ranks, settings, checkpointDir).run(body, opened));
   }
 
   private record RankPartition(int index, List<Partition> inputs) implements Partition {}

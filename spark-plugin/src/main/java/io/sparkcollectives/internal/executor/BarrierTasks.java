@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.executor;
 
 import io.sparkcollectives.internal.common.DaemonThreads;
+import io.sparkcollectives.internal.protocol.RankLocation;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
@@ -10,18 +11,28 @@ import java.util.stream.Stream;
 import org.apache.spark.BarrierTaskContext;
 
 /**
- * {@code BarrierTaskContext.allGather}, made quick and stoppable. Spark sleeps for a second between
- * looks at the answer and swallows interrupts, so a second thread keeps waking it.
+ * The tasks of a barrier stage, with a quick and stoppable {@code allGather}. Spark sleeps for a
+ * second between looks at the answer and swallows interrupts, so a second thread keeps waking it.
  */
-final class Rendezvous {
+record BarrierTasks(BarrierTaskContext context) implements StageTasks {
   private static final long EAGER_WAKE_UPS = 500;
 
-  private Rendezvous() {}
+  /** The executor is named by its address. */
+  @Override
+  public List<RankLocation> places() {
+    return Stream.of(context.getTaskInfos())
+        .map(task -> new RankLocation(task.address(), task.address().replaceAll(":[0-9]+$", "")))
+        .toList();
+  }
 
-  /**
-   * Returns every task's message, in rank order. Cancelling the result marks the task as killed.
-   */
-  static CompletableFuture<List<String>> allGather(BarrierTaskContext context, String message) {
+  @Override
+  public Throwable failureFor(Throwable error) {
+    return error;
+  }
+
+  /** Cancelling the result marks the task as killed. */
+  @Override
+  public CompletableFuture<List<String>> allGather(String message) {
     CompletableFuture<List<String>> result = new CompletableFuture<>();
     Thread caller =
         DaemonThreads.start(

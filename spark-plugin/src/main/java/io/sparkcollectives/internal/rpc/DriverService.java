@@ -1,0 +1,115 @@
+package io.sparkcollectives.internal.rpc;
+
+import java.io.Serializable;
+import java.nio.ByteBuffer;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.apache.commons.lang3.SerializationUtils;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.rpc.IsolatedThreadSafeRpcEndpoint;
+import org.apache.spark.rpc.RpcCallContext;
+import org.apache.spark.rpc.RpcEndpointRef;
+import org.apache.spark.rpc.RpcEnv;
+import org.apache.spark.rpc.RpcTimeout;
+import org.apache.spark.serializer.JavaSerializer;
+import org.apache.spark.util.RpcUtils;
+import org.apache.spark.util.ThreadUtils;
+import org.jspecify.annotations.Nullable;
+import scala.PartialFunction;
+import scala.concurrent.Future;
+import scala.concurrent.duration.FiniteDuration;
+import scala.reflect.ClassTag;
+import scala.runtime.AbstractPartialFunction;
+import scala.runtime.BoxedUnit;
+
+/** An object on the driver that executors call. Spark's RPC authenticates both ends. */
+public final class DriverService<S> {
+  /** It runs on the service's one RPC thread, and must not block. */
+  public interface Call<S, R> extends Serializable {
+    CompletableFuture<R> on(S service);
+  }
+
+  private record Reply(@Nullable Object value, @Nullable Throwable error) implements Serializable {}
+
+  /** Callers have deadlines of their own. */
+  private static final RpcTimeout NO_LIMIT =
+      new RpcTimeout(FiniteDuration.apply(365, TimeUnit.DAYS), "a year");
+
+  private final String name;
+  private final SparkEnv env = SparkEnv.get();
+  private @Nullable RpcEndpointRef driver;
+
+  /** Makes an executor's way to the service that was given this name in {@link #serve}. */
+  public DriverService(String name) {
+    this.name = name;
+  }
+
+  /** The result fails with what the service threw, or else with an error of Spark's RPC. */
+  public <R> CompletableFuture<R> call(Call<S, R> call) {
+    Future<byte[]> reply =
+        driver().ask(SerializationUtils.serialize(call), NO_LIMIT, ClassTag.apply(byte[].class));
+    return toJava(reply).thenCompose(DriverService::resultOf);
+  }
+
+  @SuppressWarnings("unchecked") // It is what the call returned.
+  private static <R> CompletableFuture<R> resultOf(byte[] encoded) {
+    Reply reply = (Reply) decode(encoded);
+    return reply.error == null
+        ? CompletableFuture.completedFuture((R) reply.value)
+        : CompletableFuture.failedFuture(reply.error);
+  }
+
+  private synchronized RpcEndpointRef driver() {
+    if (driver == null) {
+      driver = RpcUtils.makeDriverRef(name, env.conf(), env.rpcEnv());
+    }
+    return driver;
+  }
+
+  public static <T> CompletableFuture<T> toJava(Future<T> future) {
+    CompletableFuture<T> result = new CompletableFuture<>();
+    future.onComplete(
+        done ->
+            done.isSuccess()
+                ? result.complete(done.get())
+                : result.completeExceptionally(done.failed().get()),
+        ThreadUtils.sameThread());
+    return result;
+  }
+
+  /** Spark's own class loader may not see this library, so messages pass as bytes. */
+  private static Object decode(byte[] bytes) {
+    return new JavaSerializer(new SparkConf(false))
+        .newInstance()
+        .deserialize(ByteBuffer.wrap(bytes), DriverService.class.getClassLoader(), ClassTag.Any());
+  }
+
+  public static <S> void serve(RpcEnv rpc, String name, S service) {
+    rpc.setupEndpoint(name, new Endpoint<>(rpc, service));
+  }
+
+  private record Endpoint<S>(RpcEnv rpcEnv, S service) implements IsolatedThreadSafeRpcEndpoint {
+    @Override
+    public PartialFunction<Object, BoxedUnit> receiveAndReply(RpcCallContext caller) {
+      return new AbstractPartialFunction<>() {
+        @Override
+        public boolean isDefinedAt(Object message) {
+          return message instanceof byte[];
+        }
+
+        @Override
+        @SuppressWarnings("unchecked")
+        public BoxedUnit apply(Object message) {
+          var unused =
+              ((Call<S, ?>) decode((byte[]) message))
+                  .on(service)
+                  .whenComplete(
+                      (value, error) ->
+                          caller.reply(SerializationUtils.serialize(new Reply(value, error))));
+          return BoxedUnit.UNIT;
+        }
+      };
+    }
+  }
+}
