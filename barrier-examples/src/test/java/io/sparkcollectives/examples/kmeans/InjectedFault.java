@@ -35,20 +35,14 @@ record InjectedFault(FaultType kind, int rank, int round, boolean inCheckpoint, 
     int[] checkpoints = {0};
     InvocationHandler handler =
         (proxy, method, arguments) -> {
-          if (method.getName().equals(inCheckpoint ? "checkpoint" : "allReduce")
-              && rounds[0]++ == round
-              && comm.rank() == rank
-              && !markers.has("struck")) {
-            note("struck");
-            if (inCheckpoint && kind.compareTo(FaultType.KILLED_EXECUTOR) >= 0) {
-              // At any point of it: a checkpoint takes about this long.
-              CompletableFuture.delayedExecutor(7L * round + rank, TimeUnit.MILLISECONDS)
-                  .execute(() -> strike(comm, arguments));
-            } else {
-              strike(comm, arguments);
-            }
-          }
           try {
+            if (method.getName().equals(inCheckpoint ? "checkpoint" : "allReduce")
+                && rounds[0]++ == round
+                && comm.rank() == rank
+                && !markers.has("struck")) {
+              note("struck");
+              strikeNowOrDuring(comm, arguments);
+            }
             Object result = method.invoke(comm, arguments);
             if (method.getName().equals("withRecovery") && comm.attempt() + comm.recoveries() > 0) {
               note("resumed-" + comm.rank());
@@ -57,14 +51,24 @@ record InjectedFault(FaultType kind, int rank, int round, boolean inCheckpoint, 
               markers.set("checkpoints-" + comm.rank(), ++checkpoints[0]);
             }
             return result;
-          } catch (InvocationTargetException e) {
+          } catch (InvocationTargetException | RuntimeException e) {
             note("stopped-" + comm.rank());
-            throw e.getCause();
+            throw e instanceof InvocationTargetException ? e.getCause() : e;
           }
         };
     return (Communicator)
         Proxy.newProxyInstance(
             getClass().getClassLoader(), new Class<?>[] {Communicator.class}, handler);
+  }
+
+  private void strikeNowOrDuring(Communicator comm, Object[] arguments) {
+    if (inCheckpoint && kind.compareTo(FaultType.KILLED_EXECUTOR) >= 0) {
+      // At any point of it: a checkpoint takes about this long.
+      CompletableFuture.delayedExecutor(7L * round + rank, TimeUnit.MILLISECONDS)
+          .execute(() -> strike(comm, arguments));
+    } else {
+      strike(comm, arguments);
+    }
   }
 
   private void strike(Communicator comm, Object[] arguments) {
