@@ -87,6 +87,11 @@ class FaultSoakTest {
         InjectedFault fault =
             new InjectedFault(kinds.get(job), random.nextInt(RANKS), round, inCheckpoint, markers);
         TestCluster.awaitExecutors(spark, EXECUTORS);
+        if (job == 0
+            || kinds.get(job - 1).compareTo(InjectedFault.FaultType.KILLED_EXECUTOR) >= 0) {
+          // A new executor takes seconds to load Spark's classes, which is not what is timed.
+          RankJobs.run(spark, EXECUTORS, comm -> cost(comm, digits, markers));
+        }
         Assertions.assertTimeoutPreemptively(
             Duration.ofMinutes(2), () -> check(spark, digits, fault), fault::toString);
       }
