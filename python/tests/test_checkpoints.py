@@ -54,7 +54,9 @@ def test_the_first_format_still_opens(spark, tmp_path):
     # Those files were written by format 1, and must never be made anew.
     shutil.copytree(Path(__file__).parent / "checkpoints" / "format-1", tmp_path / "old")
     ranks = Collectives.on(spark.range(2)).ranks(2).checkpoint_dir(tmp_path / "old")
-    assert ranks.run(lambda comm, shard: comm.restore()) == [{"epoch": 2, "rank": r} for r in (0, 1)]
+    assert ranks.run(lambda comm, shard: comm.restore()) == [
+        {"epoch": 2, "rank": r} for r in (0, 1)
+    ]
 
 
 SCRIPT = """

@@ -124,6 +124,7 @@ public final class Checkpointer {
     return found;
   }
 
+  @SuppressWarnings("JdkObsolete") // SequenceInputStream takes nothing else.
   private static InputStream joined(Iterator<byte[]> pieces) {
     return new SequenceInputStream(
         new Enumeration<>() {

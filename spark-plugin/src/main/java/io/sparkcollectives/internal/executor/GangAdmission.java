@@ -20,6 +20,8 @@ public interface GangAdmission {
   }
 
   /**
+   * The answer to a task.
+   *
    * @param places where each rank runs
    * @param shuffle the ID of the shuffle that the stage writes, or -1
    */

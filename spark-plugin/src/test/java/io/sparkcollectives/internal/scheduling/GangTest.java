@@ -190,12 +190,13 @@ class GangTest {
   void aGroupThatCannotGetItsSlotsLetsGo() throws Exception {
     startLocally(Map.of());
     MarkerFiles markers = this.markers;
-    runTasks(
-        1,
-        task -> {
-          markers.set("holding", "");
-          markers.await("others have run");
-        });
+    var holding =
+        runTasks(
+            1,
+            task -> {
+              markers.set("holding", "");
+              markers.await("others have run");
+            });
     markers.await("holding");
     Future<List<String>> large = threads.submit(() -> RankJobs.run(spark, 4, comm -> sum(comm, 1)));
     var scheduler = (TaskSchedulerImpl) spark.sparkContext().taskScheduler();
@@ -209,6 +210,7 @@ class GangTest {
     var unused = threads.submit(() -> RankJobs.run(spark, 3, small));
     assertThat(markers.await("small")).isEqualTo("3 in attempt 0");
     runTasks(3, task -> markers.set("others have run", "")).get();
+    holding.get();
     assertThat(large.get()).containsOnly("4 in attempt 0");
   }
 }
