@@ -35,6 +35,7 @@ class PackageOrderTest {
           "columnar",
           "storage",
           "reduce",
+          "accelerator",
           "cudf",
           "/cudf",
           "shard",
@@ -121,7 +122,7 @@ class PackageOrderTest {
         .dependOnClassesThat()
         .resideInAPackage("org.bytedeco..")
         .check(LIBRARY);
-    onlyTheseMayImport("ai.rapids..", "cudf", "/cudf");
+    onlyTheseMayImport("ai.rapids..", "accelerator", "cudf", "/cudf");
   }
 
   @Test

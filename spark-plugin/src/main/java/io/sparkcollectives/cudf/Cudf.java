@@ -10,7 +10,7 @@ import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.Parts;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Shard;
-import io.sparkcollectives.internal.cudf.Accelerator;
+import io.sparkcollectives.internal.accelerator.Accelerator;
 import io.sparkcollectives.internal.cudf.CudfRuntime;
 import io.sparkcollectives.internal.cudf.CudfTables;
 import io.sparkcollectives.internal.cudf.ResourceScope;

@@ -1,14 +1,13 @@
 package io.sparkcollectives.internal.cudf;
 
+import io.sparkcollectives.internal.accelerator.Accelerator;
 import io.sparkcollectives.internal.columnar.DeviceBatch;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.NoSuchElementException;
-import org.apache.spark.TaskContext;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
-import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
 /** A task's batches from the Accelerator, but for the empty ones. It closes them all. */
@@ -22,12 +21,11 @@ final class AcceleratorInput implements Iterator<DeviceBatch> {
   AcceleratorInput(Iterator<ColumnarBatch> source, StructType schema) {
     this.source = source;
     this.schema = schema;
-    TaskCompletionListener closeAll =
-        unused -> {
+    Accelerator.atTaskEnd(
+        () -> {
           leaveLatest();
           kept.forEach(AcceleratorBatch::close);
-        };
-    TaskContext.get().addTaskCompletionListener(closeAll);
+        });
   }
 
   @Override

@@ -8,6 +8,7 @@ import ai.rapids.cudf.HostColumnVector;
 import ai.rapids.cudf.Scalar;
 import ai.rapids.cudf.SegmentedReductionAggregation;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.internal.accelerator.Accelerator;
 import io.sparkcollectives.internal.memory.Arena;
 import io.sparkcollectives.internal.reduce.BatchTotals;
 import io.sparkcollectives.internal.reduce.DeviceReducer;

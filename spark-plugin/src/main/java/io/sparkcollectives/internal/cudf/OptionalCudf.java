@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.cudf;
 
+import io.sparkcollectives.internal.accelerator.Accelerator;
 import io.sparkcollectives.internal.columnar.DeviceBatch;
 import io.sparkcollectives.internal.memory.Arena;
 import io.sparkcollectives.internal.reduce.DeviceReducer;
@@ -68,7 +69,7 @@ public final class OptionalCudf {
 
   /** Returns whether the batches of an Accelerator, which must be loaded, can be taken over. */
   public static boolean takesAcceleratorBatches() {
-    return PRESENT && AcceleratorApi.find().isPresent();
+    return PRESENT && Accelerator.fits();
   }
 
   /** Takes over a task's batches of numbers, and arrays of them, from the Accelerator. */

@@ -7,6 +7,7 @@ import ai.rapids.cudf.DType;
 import ai.rapids.cudf.DeviceMemoryBuffer;
 import ai.rapids.cudf.Scalar;
 import ai.rapids.cudf.Table;
+import io.sparkcollectives.internal.accelerator.Accelerator;
 import io.sparkcollectives.internal.columnar.ArrowBuilder;
 import io.sparkcollectives.internal.columnar.ArrowType;
 import io.sparkcollectives.internal.columnar.MlVectors;

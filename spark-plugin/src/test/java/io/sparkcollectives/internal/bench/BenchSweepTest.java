@@ -23,6 +23,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
 @Tag("contract")
+@Tag("slow")
 class BenchSweepTest {
   private static List<String> run(String flags) {
     ByteArrayOutputStream text = new ByteArrayOutputStream();

@@ -34,6 +34,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** Checkpoints that a later job finds, whatever has happened to their files. */
 @Tag("contract")
 @Timeout(300)
+@Tag("slow")
 class CheckpointDirTest {
   @TempDir Path directory;
 

@@ -13,6 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 @Tag("versions")
+@Tag("slow")
 class RpcCachePeersTest {
   @ParameterizedTest
   @ValueSource(booleans = {false, true})

@@ -27,6 +27,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** A live rank that never calls. Whatever the others are in, they come back at the deadline. */
 @Tag("contract")
 @Timeout(300)
+@Tag("slow")
 class AbsentPeerTest {
   /** Rank 1 sleeps until the group's failure interrupts it, while rank 0 runs {@code calls}. */
   private static void assertTimesOutAt(String call, MarkerFiles markers, RankJobs.Code<?> calls) {

@@ -48,6 +48,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Shards that are read straight from the cache or a columnar scan hold what Spark's rows do. */
 @Tag("contract")
+@Tag("slow")
 class ScansTest {
   private static final int ROWS = 1000;
   private static final List<String> KINDS =

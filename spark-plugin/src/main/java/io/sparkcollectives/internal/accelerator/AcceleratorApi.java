@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.cudf;
+package io.sparkcollectives.internal.accelerator;
 
 import ai.rapids.cudf.Table;
 import java.lang.reflect.InvocationTargetException;

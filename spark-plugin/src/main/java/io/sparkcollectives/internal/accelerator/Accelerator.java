@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.cudf;
+package io.sparkcollectives.internal.accelerator;
 
 import static java.util.Objects.requireNonNull;
 
@@ -9,6 +9,7 @@ import java.util.function.Supplier;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
 /** Shares the GPU with the RAPIDS Accelerator: its semaphore, its retries and its spilling. */
@@ -37,7 +38,18 @@ public final class Accelerator {
     }
   }
 
-  static void leaveGpu() {
+  /** Returns whether an Accelerator, which must be loaded, has the methods that are used. */
+  public static boolean fits() {
+    return AcceleratorApi.find().isPresent();
+  }
+
+  /** Runs before the Accelerator ends its account of the calling task. */
+  public static void atTaskEnd(Runnable action) {
+    TaskCompletionListener listener = unused -> action.run();
+    TaskContext.get().addTaskCompletionListener(listener);
+  }
+
+  public static void leaveGpu() {
     api().releaseSemaphore(TaskContext.get());
   }
 
@@ -46,7 +58,7 @@ public final class Accelerator {
     return env != null
         && env.conf().get("spark.plugins", "").contains(PLUGIN)
         && Rmm.isInitialized()
-        && AcceleratorApi.find().isPresent();
+        && fits();
   }
 
   private static AcceleratorApi api() {
@@ -59,16 +71,16 @@ public final class Accelerator {
   }
 
   /** A batch that the Accelerator may move to the host or to disk while nobody reads it. */
-  static final class SpillableTable implements AutoCloseable {
+  public static final class SpillableTable implements AutoCloseable {
     private @Nullable AutoCloseable handle;
 
     /** Takes over a batch of the Accelerator's. */
-    SpillableTable(ColumnarBatch batch) {
+    public SpillableTable(ColumnarBatch batch) {
       handle = api().makeSpillable(batch);
     }
 
     /** Brings it to the GPU for as long as {@code work} runs, by the rules of {@link #onGpu}. */
-    <T> T read(Function<Table, T> work) {
+    public <T> T read(Function<Table, T> work) {
       return onGpu(
           () -> {
             try (ColumnarBatch batch = unspill();
@@ -84,11 +96,14 @@ public final class Accelerator {
 
     @Override
     public synchronized void close() {
-      try (ResourceScope scope = new ResourceScope()) {
-        if (handle != null) {
-          scope.own(handle);
-          handle = null;
+      AutoCloseable open = handle;
+      handle = null;
+      try {
+        if (open != null) {
+          open.close();
         }
+      } catch (Exception e) {
+        throw new IllegalStateException("Cannot free a batch of the Accelerator's.", e);
       }
     }
   }
