@@ -18,9 +18,9 @@ import org.apache.spark.storage.BlockManager;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.RDDBlockId;
 import org.apache.spark.storage.StorageLevel;
-import org.apache.spark.util.io.ChunkedByteBuffer;
 import scala.Option;
 import scala.collection.JavaConverters;
+import scala.concurrent.Future;
 import scala.reflect.ClassTag;
 
 /**
@@ -38,16 +38,11 @@ record RankBlocks(int id, int rank, int ranks) {
     return new RDDBlockId(id, piece * ranks + rank);
   }
 
+  /** An executor that is being decommissioned refuses. */
   void put(int piece, byte[] bytes) throws IOException {
-    ChunkedByteBuffer data = new ChunkedByteBuffer(ByteBuffer.wrap(bytes));
-    boolean stored;
-    try {
-      stored = manager().putBytes(block(piece), data, LEVEL, true, ClassTag.Any());
-    } catch (
-        Exception e) { // Scala declares none. An executor that is being decommissioned refuses.
-      throw new IOException(e.toString(), e);
-    }
-    if (!stored) {
+    ManagedBuffer data = new NioManagedBuffer(ByteBuffer.wrap(bytes));
+    if (!(Boolean)
+        ScalaDefaults.call(manager(), "putBlockData", block(piece), data, LEVEL, ClassTag.Any())) {
       throw new IOException("Spark did not store " + block(piece));
     }
   }
@@ -83,12 +78,19 @@ record RankBlocks(int id, int rank, int ranks) {
     return JavaUtils.bufferToArray(data.nioByteBuffer());
   }
 
-  CompletableFuture<?> send(int piece, byte[] bytes, BlockManagerId to) {
+  CompletableFuture<?> send(int piece, byte[] bytes, BlockManagerId to) throws IOException {
     ManagedBuffer data = new NioManagedBuffer(ByteBuffer.wrap(bytes));
     return DriverService.toJava(
-        manager()
-            .blockTransferService()
-            .uploadBlock(
-                to.host(), to.port(), to.executorId(), block(piece), data, LEVEL, ClassTag.Any()));
+        (Future<?>)
+            ScalaDefaults.call(
+                manager().blockTransferService(),
+                "uploadBlock",
+                to.host(),
+                to.port(),
+                to.executorId(),
+                block(piece),
+                data,
+                LEVEL,
+                ClassTag.Any()));
   }
 }

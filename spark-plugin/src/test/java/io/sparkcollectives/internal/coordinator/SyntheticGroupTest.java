@@ -7,8 +7,10 @@ import io.sparkcollectives.testing.TestCluster;
 import java.util.List;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
+@Tag("slow")
 class SyntheticGroupTest {
   @Test
   void theBenchmarksGroupCommits() {

@@ -32,6 +32,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** Each operator agrees with Spark SQL on each way to the ranks, and says which one it took. */
 @Tag("contract")
 @Tag("operators")
+@Tag("slow")
 class BatchPathsTest {
   private static final int ROWS = 900;
   private static final int RANKS = 3;

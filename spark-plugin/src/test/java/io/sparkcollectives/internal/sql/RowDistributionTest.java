@@ -29,6 +29,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** How rows become ranks. */
 @Tag("contract")
+@Tag("slow")
 class RowDistributionTest {
   private static final String SHUFFLED = "numShuffledRows";
 
