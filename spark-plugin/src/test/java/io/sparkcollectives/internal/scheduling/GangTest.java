@@ -62,7 +62,6 @@ class GangTest {
   }
 
   @Test
-  @Tag("versions")
   void nineJobsFinishFromNoExecutorsAndAllGoAfterwards() throws Exception {
     Map<String, String> settings = new HashMap<>();
     settings.put("spark.master", "local-cluster[3,1,16384]");
