@@ -86,7 +86,10 @@ class BrowserTest {
       assertThat(rows(groups, "live"))
           .singleElement()
           .asString()
-          .contains("mapRanks fit &lt;b&gt;model&lt;/b&gt;", "running", "awaited rank 2");
+          .contains(
+              "mapRanks of a lambda in RankJobs.run fit &lt;b&gt;model&lt;/b&gt;",
+              "running",
+              "awaited rank 2");
 
       Path picture = pictures.resolve("group.png");
       String group = chromium.open(ui.address(links(groups, "/group/").get(0)), picture);

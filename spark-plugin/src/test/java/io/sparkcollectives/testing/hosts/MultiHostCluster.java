@@ -99,8 +99,10 @@ public final class MultiHostCluster implements AutoCloseable {
     words.addAll(List.of(args));
     ProcessBuilder daemon = host.command(words);
     daemon.environment().put("SPARK_LOCAL_DIRS", directory.toString());
-    // The hosts share one GPU.
-    daemon.environment().put("NCCL_HOSTID", host.name());
+    if (TestCluster.backend() == Backend.NCCL) {
+      // The hosts share one GPU.
+      daemon.environment().put("NCCL_HOSTID", host.name());
+    }
     return daemon.redirectOutput(directory.resolve(host.name() + ".log").toFile()).start();
   }
 
