@@ -2,7 +2,6 @@ package io.sparkcollectives.internal.checkpoint;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.api.RankLostException;
 import io.sparkcollectives.internal.common.DaemonThreads;
 import io.sparkcollectives.internal.protocol.GroupId;
 import java.io.IOException;
@@ -55,13 +54,9 @@ public final class CheckpointIndex extends SparkListener implements AutoCloseabl
     this.onProgress = onProgress;
   }
 
-  static RankLostException isOver(GroupId group) {
-    return new RankLostException("Spark has ended " + group + ".", null);
-  }
-
   synchronized <R> CompletableFuture<R> serve(GroupId group, Request<R> request) {
     if (group.attempt() <= endedAttempts.getOrDefault(group.stage(), -1)) {
-      return CompletableFuture.failedFuture(isOver(group));
+      return CompletableFuture.failedFuture(group.endedError());
     }
     OpenStage stage = stages.computeIfAbsent(group.stage(), id -> open(group));
     CompletableFuture<R> result = new CompletableFuture<>();

@@ -56,7 +56,7 @@ final class StageCheckpoints implements AutoCloseable {
   /** Refuses a rank of an attempt that has been replaced. */
   void enter(GroupId caller) {
     if (caller.attempt() < group.attempt()) {
-      throw CheckpointIndex.isOver(caller);
+      throw caller.endedError();
     }
     if (caller.attempt() > group.attempt()) {
       group = caller;
@@ -161,7 +161,7 @@ final class StageCheckpoints implements AutoCloseable {
     }
     Target written = target;
     if (written == null || prepared.size() != ranks) {
-      throw CheckpointIndex.isOver(group);
+      throw group.endedError();
     }
     unfinished.remove(written.blocks);
     Checkpoint whole =

@@ -11,8 +11,10 @@ import io.sparkcollectives.internal.executor.CallMetrics;
 import io.sparkcollectives.internal.executor.GangAdmission;
 import io.sparkcollectives.internal.executor.RpcCachePeers;
 import io.sparkcollectives.internal.executor.RpcCoordinatorClient;
+import io.sparkcollectives.internal.protocol.HeartbeatCodec;
 import io.sparkcollectives.internal.rpc.DriverService;
 import io.sparkcollectives.internal.rpc.OneWayEndpoint;
+import io.sparkcollectives.internal.rpc.ReplyingEndpoint;
 import io.sparkcollectives.internal.scheduling.AvailableSlots;
 import io.sparkcollectives.internal.scheduling.ExecutorTracker;
 import io.sparkcollectives.internal.scheduling.GangScheduler;
@@ -84,7 +86,10 @@ public final class DriverRuntime implements DriverPlugin {
     SchedulerActions scheduler = new SchedulerActions(context, executors, actions, kills);
     Coordinator coordinator = new Coordinator(new PauseAwareClock(System::nanoTime), scheduler);
     RpcEnv rpc = context.env().rpcEnv();
-    rpc.setupEndpoint(RpcCoordinatorClient.ENDPOINT, new CoordinatorEndpoint(rpc, coordinator));
+    rpc.setupEndpoint(
+        RpcCoordinatorClient.ENDPOINT,
+        new ReplyingEndpoint(
+            rpc, (heartbeats, reply) -> reply.accept(answer(coordinator, heartbeats))));
     rpc.setupEndpoint(
         RpcCachePeers.REGISTRY, new OneWayEndpoint(rpc, new KeptCommunicatorRegistry()::receive));
     AvailableSlots slots = new AvailableSlots(context, settings, conf, executors);
@@ -124,6 +129,13 @@ public final class DriverRuntime implements DriverPlugin {
     current = running;
     LOG.info("Collectives run on the {} backend.", settings.backend());
     return Map.of();
+  }
+
+  private static byte[] answer(Coordinator coordinator, byte[] heartbeats) {
+    return HeartbeatCodec.RESPONSES.encode(
+        HeartbeatCodec.HEARTBEATS.decode(heartbeats).stream()
+            .map(coordinator::onHeartbeat)
+            .toList());
   }
 
   /** The tab rests on Spark's internals, and no job needs it. */

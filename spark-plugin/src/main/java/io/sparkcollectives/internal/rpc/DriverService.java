@@ -4,11 +4,10 @@ import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import org.apache.commons.lang3.SerializationUtils;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
-import org.apache.spark.rpc.IsolatedThreadSafeRpcEndpoint;
-import org.apache.spark.rpc.RpcCallContext;
 import org.apache.spark.rpc.RpcEndpointRef;
 import org.apache.spark.rpc.RpcEnv;
 import org.apache.spark.rpc.RpcTimeout;
@@ -16,12 +15,9 @@ import org.apache.spark.serializer.JavaSerializer;
 import org.apache.spark.util.RpcUtils;
 import org.apache.spark.util.ThreadUtils;
 import org.jspecify.annotations.Nullable;
-import scala.PartialFunction;
 import scala.concurrent.Future;
 import scala.concurrent.duration.FiniteDuration;
 import scala.reflect.ClassTag;
-import scala.runtime.AbstractPartialFunction;
-import scala.runtime.BoxedUnit;
 
 /** An object on the driver that executors call. Spark's RPC authenticates both ends. */
 public final class DriverService<S> {
@@ -86,30 +82,17 @@ public final class DriverService<S> {
   }
 
   public static <S> void serve(RpcEnv rpc, String name, S service) {
-    rpc.setupEndpoint(name, new Endpoint<>(rpc, service));
+    rpc.setupEndpoint(
+        name, new ReplyingEndpoint(rpc, (call, reply) -> answer(service, call, reply)));
   }
 
-  private record Endpoint<S>(RpcEnv rpcEnv, S service) implements IsolatedThreadSafeRpcEndpoint {
-    @Override
-    public PartialFunction<Object, BoxedUnit> receiveAndReply(RpcCallContext caller) {
-      return new AbstractPartialFunction<>() {
-        @Override
-        public boolean isDefinedAt(Object message) {
-          return message instanceof byte[];
-        }
-
-        @Override
-        @SuppressWarnings("unchecked")
-        public BoxedUnit apply(Object message) {
-          var unused =
-              ((Call<S, ?>) decode((byte[]) message))
-                  .on(service)
-                  .whenComplete(
-                      (value, error) ->
-                          caller.reply(SerializationUtils.serialize(new Reply(value, error))));
-          return BoxedUnit.UNIT;
-        }
-      };
-    }
+  @SuppressWarnings("unchecked") // Executors send a service only its own calls.
+  private static <S> void answer(S service, byte[] call, Consumer<byte[]> reply) {
+    var unused =
+        ((Call<S, ?>) decode(call))
+            .on(service)
+            .whenComplete(
+                (value, error) ->
+                    reply.accept(SerializationUtils.serialize(new Reply(value, error))));
   }
 }

@@ -2,7 +2,6 @@ package io.sparkcollectives.internal.scheduling;
 
 import static java.util.Objects.requireNonNull;
 
-import io.sparkcollectives.api.RankLostException;
 import io.sparkcollectives.internal.executor.GangAdmission;
 import io.sparkcollectives.internal.protocol.GroupId;
 import io.sparkcollectives.internal.protocol.RankLocation;
@@ -104,17 +103,13 @@ public final class GangScheduler implements GangAdmission {
   public CompletableFuture<List<String>> allGather(GroupId group, int rank, String message) {
     Rendezvous exchange = rendezvous.get(group);
     if (exchange == null) {
-      return CompletableFuture.failedFuture(ended(group));
+      return CompletableFuture.failedFuture(group.endedError());
     }
     exchange.messages.put(rank, message);
     if (exchange.messages.size() == exchange.ranks) {
       exchange.all.complete(List.copyOf(exchange.messages.values()));
     }
     return exchange.all;
-  }
-
-  private static RankLostException ended(GroupId group) {
-    return new RankLostException("Spark has ended " + group + ".", null);
   }
 
   synchronized void add(GroupId id, StageInfo stage) {
@@ -211,7 +206,7 @@ public final class GangScheduler implements GangAdmission {
       }
     }
     Optional.ofNullable(rendezvous.remove(id))
-        .ifPresent(exchange -> exchange.all.completeExceptionally(ended(id)));
+        .ifPresent(exchange -> exchange.all.completeExceptionally(id.endedError()));
     check();
   }
 

@@ -7,8 +7,6 @@ import io.sparkcollectives.internal.columnar.NumericColumn.NumberType;
 import io.sparkcollectives.internal.columnar.NumericColumn.Shape;
 import java.util.Iterator;
 import java.util.NoSuchElementException;
-import java.util.Optional;
-import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.jspecify.annotations.Nullable;
 
@@ -24,9 +22,7 @@ public final class RowBatchIterator implements Iterator<Iterator<UnsafeRow>> {
     this.rows = store.rows();
     this.maxBytes = maxBytes;
     this.smallintArrays =
-        IntStream.range(0, store.schema().length())
-            .mapToObj(i -> NumericColumn.find(store.schema(), i))
-            .flatMap(Optional::stream)
+        NumericColumn.allOf(store.schema()).stream()
             .filter(column -> column.shape() == Shape.ARRAY && column.kind() == NumberType.SHORT)
             .mapToInt(NumericColumn::ordinal)
             .toArray();
