@@ -3,21 +3,20 @@
 import operator
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from typing import Any, TypeVar, overload
 
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from spark_collectives._comm.communicator import Communicator
 from spark_collectives._comm.shard import Shard
-from spark_collectives._driver import setup_errors, sigint, task_serializer
-from spark_collectives._driver.configure import NO_CONNECT, check_plugin
-from spark_collectives._driver.rank_output import OutputPrinter
-from spark_collectives._driver.rank_values import read_values
+from spark_collectives._driver.classic import ClassicChannel
+from spark_collectives._driver.configure import NO_CONNECT
+from spark_collectives._driver.description import Description, GroupOptions
 from spark_collectives._driver.reduction import Reduction
-from spark_collectives._jvm.classes import ENTRY_POINT
 from spark_collectives._protocol.errors import collective_errors
 from spark_collectives._worker.pickled_value import pieces_of_value
 
@@ -33,12 +32,7 @@ class Collectives:
 
         By default there is one rank a GPU, or a task slot where there are no GPUs.
         """
-        dataset = _to_java(df)
-        session = df.sparkSession
-        check_plugin(session.sparkContext)
-        setup_errors.install()
-        sigint.replace_handler(session.sparkContext)
-        return RankedDataset(session, getattr(session._jvm, ENTRY_POINT).on(dataset))
+        return RankedDataset(ClassicChannel(_checked(df).sparkSession), df, GroupOptions())
 
 
 class RankedDataset:
@@ -49,29 +43,27 @@ class RankedDataset:
     ordinary DataFrames: each action runs the stage again, unless the result is cached.
     """
 
-    def __init__(self, session: SparkSession, operators: Any) -> None:
-        self._session = session
-        self._jvm: Any = session._jvm
-        self._operators = operators
+    def __init__(self, channel: ClassicChannel, df: DataFrame, options: GroupOptions) -> None:
+        self._channel = channel
+        self._df = df
+        self._options = options
 
     def ranks(self, ranks: int) -> "RankedDataset":
         """Return the same rows for this number of ranks. All need a task slot at once."""
         if not 1 <= operator.index(ranks) < 1 << 31:
             raise ValueError(f"ranks must be at least 1 and fit 32 bits, got {ranks}")
-        return RankedDataset(self._session, self._operators.withRanks(int(ranks)))
+        return self._with(ranks=int(ranks))
 
     def timeout(self, timeout: timedelta | float) -> "RankedDataset":
         """Return the same rows with another wait for a late rank. A number is in seconds."""
         wait = timeout if isinstance(timeout, timedelta) else timedelta(seconds=timeout)
         if wait <= timedelta(0):
             raise ValueError(f"timeout must be positive, got {timeout}")
-        seconds, microseconds = wait // timedelta(seconds=1), wait.microseconds
-        duration = self._jvm.java.time.Duration.ofSeconds(seconds, microseconds * 1000)
-        return RankedDataset(self._session, self._operators.withTimeout(duration))
+        return self._with(timeout=f"PT{wait // timedelta(seconds=1)}.{wait.microseconds:06}S")
 
     def balanced(self) -> "RankedDataset":
         """Return the same rows, spread so that the ranks' counts differ by at most one."""
-        return RankedDataset(self._session, self._operators.balanced())
+        return self._with(balanced=True)
 
     def checkpoint_dir(self, path: "str | os.PathLike[str]") -> "RankedDataset":
         """Also keep a function's checkpoints in a directory of a Hadoop file system.
@@ -79,19 +71,19 @@ class RankedDataset:
         A later job with the same directory and number of ranks restores the last of them. Only one
         job at a time may use it.
         """
-        return RankedDataset(self._session, self._operators.withCheckpointDir(os.fspath(path)))
+        return self._with(checkpoint_dir=os.fspath(path))
 
     def all_reduce(self, *reductions: Reduction) -> DataFrame:
         """Return one row, which has each reduction over all rows. No Python worker runs."""
-        return self._frame(self._operators.allReduce(self._reductions(reductions)))
+        return self._reduced("all_reduce", reductions)
 
     def with_all_reduce(self, *reductions: Reduction) -> DataFrame:
         """Return the input rows with the results of :meth:`all_reduce` as added columns."""
-        return self._frame(self._operators.withAllReduce(self._reductions(reductions)))
+        return self._reduced("with_all_reduce", reductions)
 
     def all_gather(self) -> DataFrame:
         """Return a partition for each rank, each of which holds every row, in rank order."""
-        return self._frame(self._operators.allGather())
+        return self._channel.frame(self._describe("all_gather"))
 
     @overload
     def map_ranks(
@@ -123,12 +115,20 @@ class RankedDataset:
             raise TypeError(
                 "map_ranks takes the function first: map_ranks(function, schema, other=None)."
             )
-        others = [] if other is None else [_to_java(other)]
-        output = self._schema(schema)
-        task = task_serializer.to_java(self._session.sparkContext, function)
-        time_zone = self._session.conf.get("spark.sql.session.timeZone")
-        OutputPrinter.of(self._session.sparkContext)
-        return self._frame(self._named(function).mapRanks(others, output, task, time_zone))
+        if not isinstance(schema, StructType | str):
+            raise TypeError(
+                "schema must be a StructType or text like 'x double', "
+                f"not a {type(schema).__name__}."
+            )
+        return self._channel.frame(
+            self._describe(
+                "map_ranks",
+                other,
+                schema=schema if isinstance(schema, str) else schema.json(),
+                function=function,
+                function_name=_name_of(function),
+            )
+        )
 
     @overload
     def run(self, function: Callable[[Communicator, Shard], T]) -> list[T]: ...
@@ -147,49 +147,39 @@ class RankedDataset:
         """
         if not callable(function):
             raise TypeError("run takes the function first: run(function, other=None).")
-        others = [] if other is None else [_to_java(other)]
-        task = task_serializer.to_java(
-            self._session.sparkContext, partial(pieces_of_value, function)
-        )
-        time_zone = self._session.conf.get("spark.sql.session.timeZone")
-        printer = OutputPrinter.of(self._session.sparkContext)
-        try:
-            with collective_errors():
-                return read_values(self._named(function).run(others, task, time_zone))
-        finally:
-            printer.flush()
+        return self._run(partial(pieces_of_value, function), _name_of(function), other)
 
-    def _named(self, function: object) -> Any:
-        while isinstance(function, partial):
-            function = function.func
-        name = getattr(function, "__qualname__", type(function).__qualname__)
-        return self._operators.withFunctionName(name)
+    def _run(self, task: Callable[..., object], name: str, other: DataFrame | None) -> list[Any]:
+        """Run a task that yields its rank's pickled value in pieces."""
+        description = self._describe("run", other, function=task, function_name=name)
+        with collective_errors():
+            return self._channel.values(description)
 
-    def _schema(self, schema: StructType | str) -> Any:
-        types = self._jvm.org.apache.spark.sql.types
-        if isinstance(schema, StructType):
-            return types.DataType.fromJson(schema.json())
-        if isinstance(schema, str):
-            return types.StructType.fromDDL(schema)
-        raise TypeError(
-            f"schema must be a StructType or text like 'x double', not a {type(schema).__name__}."
-        )
+    def _with(self, **options: Any) -> "RankedDataset":
+        return RankedDataset(self._channel, self._df, replace(self._options, **options))
 
-    def _reductions(self, reductions: tuple[Reduction, ...]) -> list[Any]:
+    def _describe(self, name: str, other: DataFrame | None = None, **fields: Any) -> Description:
+        inputs = [self._df] if other is None else [self._df, _checked(other)]
+        return Description(name, self._options, inputs, **fields)
+
+    def _reduced(self, name: str, reductions: tuple[Reduction, ...]) -> DataFrame:
         for reduction in reductions:
             if not isinstance(reduction, Reduction):
                 raise TypeError(
                     f"Expected a reduction like Reduction.sum('x'), but got {reduction!r}."
                 )
-        return [reduction._to_java(self._jvm) for reduction in reductions]
-
-    def _frame(self, dataset: Any) -> DataFrame:
-        return DataFrame(dataset, self._session)
+        return self._channel.frame(self._describe(name, reductions=reductions))
 
 
-def _to_java(df: DataFrame) -> Any:
+def _name_of(function: object) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return getattr(function, "__qualname__", type(function).__qualname__)
+
+
+def _checked(df: DataFrame) -> DataFrame:
     if type(df).__module__.startswith("pyspark.sql.connect"):
         raise NotImplementedError(NO_CONNECT)
     if not isinstance(df, DataFrame):
         raise TypeError(f"Expected a PySpark DataFrame, but got a {type(df).__name__}.")
-    return df._jdf
+    return df

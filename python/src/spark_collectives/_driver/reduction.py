@@ -1,11 +1,8 @@
 """The columns of ``all_reduce``'s result."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 from pyspark.sql import Column
-
-from spark_collectives._jvm.classes import REDUCTION
 
 
 @dataclass(frozen=True)
@@ -76,9 +73,3 @@ class Reduction:
         if not isinstance(name, str):
             raise TypeError(f"name must be a str, not a {type(name).__name__}.")
         return replace(self, _name=name)
-
-    def _to_java(self, jvm: Any) -> Any:
-        make = getattr(getattr(jvm, REDUCTION), self._kind)
-        column = self._column._jc if isinstance(self._column, Column) else self._column
-        reduction = make() if column is None else make(column)
-        return reduction if self._name is None else getattr(reduction, "as")(self._name)

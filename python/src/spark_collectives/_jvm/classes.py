@@ -1,7 +1,6 @@
 """Every JVM class of the library that Python refers to by name."""
 
 PLUGIN = "io.sparkcollectives.CollectivesPlugin"
-REDUCTION = "io.sparkcollectives.api.Reduction"
 ENTRY_POINT = "io.sparkcollectives.internal.PythonEntryPoint"
 
 #: Matches an exception's class in a stack trace, and captures its simple name.

@@ -1,7 +1,11 @@
 package io.sparkcollectives.internal;
 
+import static io.sparkcollectives.internal.OperatorDescription.malformed;
+import static io.sparkcollectives.internal.OperatorDescription.require;
+
 import io.sparkcollectives.LocalGroup;
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.internal.OperatorDescription.GroupOptions;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.coordinator.OutputQueue;
 import io.sparkcollectives.internal.driver.DriverRuntime;
@@ -11,21 +15,43 @@ import io.sparkcollectives.internal.sql.OperatorBuilder;
 import io.sparkcollectives.internal.sql.RankValues;
 import io.sparkcollectives.internal.sql.ShardBody;
 import java.time.Duration;
+import java.time.format.DateTimeParseException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.python.PythonFunction;
+import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
-/** All that the Python package calls in this JVM, beside the public {@link Reduction}. */
+/** All that the Python package calls in this JVM. An instance is one operator, as described. */
 public final class PythonEntryPoint {
+  private final OperatorDescription description;
   private final OperatorBuilder operators;
+  private final List<Dataset<?>> others;
+  private final List<Column> expressions;
+  private final @Nullable PythonFunction function;
+  private final String timeZone;
 
-  private PythonEntryPoint(OperatorBuilder operators) {
-    this.operators = operators;
+  /** The description is an {@link OperatorDescription} in JSON. */
+  public PythonEntryPoint(
+      String description,
+      List<Dataset<?>> inputs,
+      List<Column> expressions,
+      @Nullable PythonFunction function) {
+    this.description = OperatorDescription.parse(description);
+    require(!inputs.isEmpty(), "it has no input");
+    this.operators =
+        withOptions(OperatorBuilder.on(inputs.get(0)), this.description.options())
+            .withFunctionName(this.description.functionName());
+    this.others = inputs.subList(1, inputs.size());
+    this.expressions = expressions;
+    this.function = function;
+    this.timeZone = inputs.get(0).sparkSession().conf().get("spark.sql.session.timeZone");
   }
 
   /** Serves Python's {@code LocalGroup}. The arguments are a size, then settings and values. */
@@ -38,58 +64,68 @@ public final class PythonEntryPoint {
         function -> LocalGroup.run(Integer.parseInt(arguments[0]), settings, function));
   }
 
-  public static PythonEntryPoint on(Dataset<?> input) {
-    return new PythonEntryPoint(OperatorBuilder.on(input));
-  }
-
-  public PythonEntryPoint withRanks(int ranks) {
-    return new PythonEntryPoint(operators.withRanks(ranks));
-  }
-
-  public PythonEntryPoint withTimeout(Duration timeout) {
-    return new PythonEntryPoint(operators.withTimeout(timeout));
-  }
-
-  public PythonEntryPoint withCheckpointDir(String path) {
-    return new PythonEntryPoint(operators.withCheckpointDir(path));
-  }
-
-  public PythonEntryPoint withFunctionName(String name) {
-    return new PythonEntryPoint(operators.withFunctionName(name));
-  }
-
-  public PythonEntryPoint balanced() {
-    return new PythonEntryPoint(operators.balanced());
-  }
-
-  public Dataset<Row> allReduce(List<Reduction> reductions) {
-    return operators.allReduce(reductions);
-  }
-
-  public Dataset<Row> withAllReduce(List<Reduction> reductions) {
-    return operators.withAllReduce(reductions);
-  }
-
-  public Dataset<Row> allGather() {
-    return operators.allGather();
-  }
-
-  public Dataset<Row> mapRanks(
-      List<Dataset<?>> others, StructType schema, PythonFunction function, String timeZone) {
-    PythonRank.checkOutput(schema, timeZone);
-    return operators.mapShards(others, schema, bodyOf(function, schema, timeZone));
-  }
-
-  public RankValues run(List<Dataset<?>> others, PythonFunction function, String timeZone) {
-    return operators.runForBytes(others, bodyOf(function, RankValues.PIECES, timeZone));
-  }
-
-  private ShardBody bodyOf(PythonFunction function, StructType schema, String timeZone) {
-    Settings settings = operators.settings();
-    return (rank, shards) -> PythonRank.start(rank, shards, function, schema, timeZone, settings);
-  }
-
   public static OutputQueue output(SparkContext context) {
     return DriverRuntime.of(context).coordinator().output();
+  }
+
+  /** Returns the result of a lazy operator. */
+  public Dataset<Row> frame() {
+    return switch (description.operator()) {
+      case ALL_REDUCE -> operators.allReduce(reductions());
+      case WITH_ALL_REDUCE -> operators.withAllReduce(reductions());
+      case ALL_GATHER -> operators.allGather();
+      case MAP_RANKS -> mapRanks();
+      case RUN -> throw malformed("run gives no DataFrame");
+    };
+  }
+
+  /** Runs the function now. */
+  public RankValues values() {
+    require(description.operator() == OperatorDescription.Name.RUN, "only run gives values");
+    return operators.runForBytes(others, bodyOf(RankValues.PIECES));
+  }
+
+  private static OperatorBuilder withOptions(OperatorBuilder plain, GroupOptions options) {
+    OperatorBuilder builder = options.balanced() ? plain.balanced() : plain;
+    if (options.ranks() != null) {
+      builder = builder.withRanks(options.ranks());
+    }
+    if (options.timeout() != null) {
+      try {
+        builder = builder.withTimeout(Duration.parse(options.timeout()));
+      } catch (DateTimeParseException e) {
+        throw malformed("the timeout is no duration");
+      }
+    }
+    if (options.checkpointDir() != null) {
+      builder = builder.withCheckpointDir(options.checkpointDir());
+    }
+    return builder;
+  }
+
+  private List<Reduction> reductions() {
+    return description.reductions().stream().map(each -> each.toReduction(expressions)).toList();
+  }
+
+  private Dataset<Row> mapRanks() {
+    String text = description.schema();
+    if (text == null
+        || !((text.startsWith("{") ? DataType.fromJson(text) : StructType.fromDDL(text))
+            instanceof StructType schema)) {
+      throw malformed("map_ranks has no schema");
+    }
+    PythonRank.checkOutput(schema, timeZone);
+    return operators.mapShards(others, schema, bodyOf(schema));
+  }
+
+  private ShardBody bodyOf(StructType schema) {
+    // The body is sent to the executors, so it must not capture this object.
+    PythonFunction task = function;
+    if (task == null) {
+      throw malformed("it has no function");
+    }
+    String zone = timeZone;
+    Settings settings = operators.settings();
+    return (rank, shards) -> PythonRank.start(rank, shards, task, schema, zone, settings);
   }
 }

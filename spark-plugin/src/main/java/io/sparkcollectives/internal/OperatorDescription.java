@@ -1,0 +1,136 @@
+package io.sparkcollectives.internal;
+
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.DeserializationFeature;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.sparkcollectives.api.Reduction;
+import java.util.List;
+import org.apache.spark.sql.Column;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * An operator as Python describes it, in JSON, on a classic session and over Spark Connect alike.
+ * Its inputs, its expressions and its function travel beside it, as Spark's own objects.
+ *
+ * @param schema of {@code MAP_RANKS}: a type in Spark's JSON, or else DDL
+ */
+public record OperatorDescription(
+    Name operator,
+    GroupOptions options,
+    List<Reduced> reductions,
+    @Nullable String schema,
+    String functionName) {
+  private static final int MAX_CHARS = 8 << 20;
+  private static final ObjectMapper JSON =
+      new ObjectMapper().enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
+
+  public enum Name {
+    ALL_REDUCE,
+    WITH_ALL_REDUCE,
+    ALL_GATHER,
+    MAP_RANKS,
+    RUN
+  }
+
+  /** Has the fields of Python's class of this name. The timeout is in ISO 8601. */
+  public record GroupOptions(
+      @Nullable Integer ranks,
+      @Nullable String timeout,
+      boolean balanced,
+      @Nullable String checkpointDir) {}
+
+  /** A reduction of a named column, or of the expression at an index. A count has neither. */
+  public record Reduced(
+      Reduction.Kind kind,
+      @Nullable String column,
+      @Nullable Integer expression,
+      @Nullable String name) {
+    public Reduced {
+      require(kind != null, "a reduction has no kind");
+    }
+
+    Reduction toReduction(List<Column> expressions) {
+      Reduction reduction =
+          kind == Reduction.Kind.COUNT
+              ? Reduction.count()
+              : column != null ? of(column) : of(among(expressions));
+      return name == null ? reduction : reduction.as(name);
+    }
+
+    private Column among(List<Column> expressions) {
+      if (expression == null || expression < 0 || expression >= expressions.size()) {
+        throw malformed("a reduction has no column");
+      }
+      return expressions.get(expression);
+    }
+
+    private Reduction of(String source) {
+      return switch (kind) {
+        case SUM -> Reduction.sum(source);
+        case PRODUCT -> Reduction.product(source);
+        case MIN -> Reduction.min(source);
+        case MAX -> Reduction.max(source);
+        case MEAN -> Reduction.mean(source);
+        case VARIANCE -> Reduction.variance(source);
+        case STDDEV -> Reduction.stddev(source);
+        case COVARIANCE -> Reduction.covariance(source);
+        case COUNT -> Reduction.count();
+      };
+    }
+
+    private Reduction of(Column source) {
+      return switch (kind) {
+        case SUM -> Reduction.sum(source);
+        case PRODUCT -> Reduction.product(source);
+        case MIN -> Reduction.min(source);
+        case MAX -> Reduction.max(source);
+        case MEAN -> Reduction.mean(source);
+        case VARIANCE -> Reduction.variance(source);
+        case STDDEV -> Reduction.stddev(source);
+        case COVARIANCE -> Reduction.covariance(source);
+        case COUNT -> Reduction.count();
+      };
+    }
+  }
+
+  public OperatorDescription {
+    require(
+        operator != null && options != null && reductions != null && functionName != null,
+        "it lacks one of operator, options, reductions and functionName");
+    require(reductions.stream().allMatch(each -> each != null), "a reduction is null");
+  }
+
+  /**
+   * Reads a description.
+   *
+   * @throws IllegalArgumentException if it is malformed or too long
+   */
+  public static OperatorDescription parse(String json) {
+    if (json.length() > MAX_CHARS) {
+      throw new IllegalArgumentException(
+          "The operator's description has %d characters, and the limit is %d. Use fewer reductions or columns, or shorter names."
+              .formatted(json.length(), MAX_CHARS));
+    }
+    try {
+      OperatorDescription description = JSON.readValue(json, OperatorDescription.class);
+      require(description != null, "it is null");
+      return description;
+    } catch (JsonProcessingException e) {
+      throw e.getCause() instanceof IllegalArgumentException refusal
+          ? refusal
+          : malformed(e.getOriginalMessage());
+    }
+  }
+
+  static void require(boolean condition, String problem) {
+    if (!condition) {
+      throw malformed(problem);
+    }
+  }
+
+  static IllegalArgumentException malformed(String problem) {
+    return new IllegalArgumentException(
+        "The operator's description is malformed: %s. Use the Python package and the jar of one release."
+            .formatted(problem));
+  }
+}
