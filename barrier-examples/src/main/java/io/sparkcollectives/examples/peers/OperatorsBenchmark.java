@@ -15,6 +15,7 @@ import io.sparkcollectives.examples.cli.Options;
 import java.io.IOException;
 import java.util.List;
 import java.util.function.DoubleSupplier;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.stat.Summarizer;
@@ -60,11 +61,13 @@ final class OperatorsBenchmark implements Benchmark {
 
   /** The first element is 0 and 1 in turn, so that results can be checked. */
   static Dataset<Row> features(SparkSession spark, int rows, int partitions) {
+    String others =
+        IntStream.range(1, WIDTH)
+            .mapToObj("float(hash(id, %d) / 1e9d)"::formatted)
+            .collect(Collectors.joining(", "));
     return spark
         .range(0, rows, 1, partitions)
-        .selectExpr(
-            "transform(sequence(0, %d), i -> float(if(i = 0, id %% 2, hash(id, i) / 1e9d))) x"
-                .formatted(WIDTH - 1))
+        .selectExpr("array(float(id % 2), " + others + ") x")
         .cache();
   }
 

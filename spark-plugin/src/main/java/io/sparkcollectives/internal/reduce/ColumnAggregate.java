@@ -202,7 +202,7 @@ record ColumnAggregate(Reduction reduction, NumericColumn column, boolean ansi)
     }
     long[] words = totals.statistic(needs().statistics().iterator().next());
     return switch (reduction.kind()) {
-      case MIN, MAX -> i -> Double.longBitsToDouble(RunningTotalKind.flipNegative(words[i]));
+      case MIN, MAX -> i -> RunningTotalKind.valueOfKey(words[i]);
       case MEAN -> i -> Double.longBitsToDouble(words[i]) / (double) totals.count(i);
       default -> i -> Double.longBitsToDouble(words[i]);
     };

@@ -45,9 +45,7 @@ public record Moments(double[] counts, double[] means, double[] squares) {
     double[] values = new double[width];
     double before = counts[0];
     for (int row = 0; row < rows; row++, before++) {
-      for (int i = 0; i < width; i++) {
-        values[i] = Double.longBitsToDouble(bits[row * width + i]);
-      }
+      DoubleWords.read(bits, row * width, values);
       double share = 1 / (before + 1);
       double weight = before * share;
       for (int i = 0; i < width; i++) {
@@ -69,35 +67,53 @@ public record Moments(double[] counts, double[] means, double[] squares) {
     return squares[element] / (counts[element] - 1);
   }
 
-  /** Returns the moments over all ranks of each of {@code own}, with three calls for all. */
-  static List<Moments> allReduce(Communicator comm, List<Moments> own) {
-    if (own.isEmpty()) {
-      return own;
-    }
-    Moments all =
-        new Moments(
-                join(own, Moments::counts), join(own, Moments::means), join(own, Moments::squares))
-            .allReduce(comm);
+  /** Returns several operands' moments as those of one, so that they can share calls. */
+  static Moments concat(List<Moments> parts) {
+    return new Moments(
+        join(parts, Moments::counts), join(parts, Moments::means), join(parts, Moments::squares));
+  }
+
+  /** Undoes {@link #concat}. */
+  List<Moments> splitLike(List<Moments> own) {
     List<Moments> each = new ArrayList<>();
     int from = 0;
     for (Moments part : own) {
       int to = from + part.counts.length;
       each.add(
           new Moments(
-              Arrays.copyOfRange(all.counts, from, to),
-              Arrays.copyOfRange(all.means, from, to),
-              Arrays.copyOfRange(all.squares, from, to)));
+              Arrays.copyOfRange(counts, from, to),
+              Arrays.copyOfRange(means, from, to),
+              Arrays.copyOfRange(squares, from, to)));
       from = to;
     }
     return each;
   }
 
-  private Moments allReduce(Communicator comm) {
+  /**
+   * Returns what will be the greatest of the ranks' means once {@code call} has run. Distances from
+   * one rank's mean are small, and exactly zero where all values are equal.
+   */
+  double[] pivotsFrom(FusedAllReduce call) {
+    long[] keys = new long[counts.length];
+    Arrays.setAll(
+        keys, i -> RunningTotalKind.keyOf(counts[i] == 0 ? Double.NEGATIVE_INFINITY : means[i]));
+    double[] pivots = new double[keys.length];
+    if (keys.length > 0) {
+      call.add(
+          RunningTotalKind.MAX,
+          keys.length,
+          to -> to.copyFrom(keys),
+          greatest -> Arrays.setAll(pivots, i -> RunningTotalKind.valueOfKey(greatest[i])));
+    }
+    return pivots;
+  }
+
+  /** Returns the moments over all ranks. */
+  Moments allReduce(Communicator comm, double[] pivots) {
     int width = counts.length;
-    // Distances from one rank's mean are small, and exactly zero where all values are equal.
-    double[] pivots = new double[width];
-    Arrays.setAll(pivots, i -> counts[i] == 0 ? Double.NEGATIVE_INFINITY : means[i]);
-    comm.allReduce(pivots, ReduceOp.MAX);
+    if (width == 0) {
+      return this;
+    }
 
     double[] sums = Arrays.copyOf(counts, Math.multiplyExact(2, width));
     for (int i = 0; i < width; i++) {

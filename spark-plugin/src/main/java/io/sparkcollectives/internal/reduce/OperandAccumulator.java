@@ -45,6 +45,12 @@ final class OperandAccumulator {
     return lengths;
   }
 
+  /** Gives the totals of scalars their width and counts of nulls, even if there was no row. */
+  void expectScalars() {
+    lengths.add(operand.columns().size());
+    totals().nulls();
+  }
+
   boolean usedDevice() {
     return usedDevice;
   }
@@ -166,31 +172,34 @@ final class OperandAccumulator {
     rows.nulls().stream().forEach(index -> sofar.nulls()[index % sofar.width]++);
     if (device != null && hasWork() && rows.size() > 0 && !isWide()) {
       merge(device.reduce(operand, rows));
+    } else if (rows.size() > 0 && rows.nulls().isEmpty()) {
+      addWholeRows(rows);
     } else {
-      addStatistics(rows.words(), rows.size(), rows::forEachRun);
-      boolean whole = rows.size() > 0 && rows.nulls().isEmpty();
-      if (operand.needs().moments() && whole && sofar.moments().isEven()) {
-        sofar
-            .moments()
-            .addRows(terms(RunningTotalKind.SUM, rows.words(), rows.size()), rows.rows());
-      } else {
-        addMoments(rows.words(), rows.size(), rows::forEachRun);
-      }
+      reduceOnHost(rows.words(), rows.size(), rows::forEachRun);
     }
     rows.clear();
   }
 
-  private void reduceOnHost(long[] words, int size, Consumer<OperandBatch.RowRun> runs) {
-    addStatistics(words, size, runs);
-    addMoments(words, size, runs);
+  private void addWholeRows(OperandBatch rows) {
+    HostTotals sofar = totals();
+    for (RunningTotalKind statistic : statistics) {
+      long[] terms = terms(statistic, rows.words(), rows.size());
+      statistic.mergeRows(sofar.statistic(statistic), terms, rows.rows());
+    }
+    if (operand.needs().moments() && sofar.moments().isEven()) {
+      sofar.moments().addRows(terms(RunningTotalKind.SUM, rows.words(), rows.size()), rows.rows());
+    } else {
+      addMoments(rows.words(), rows.size(), rows::forEachRun);
+    }
   }
 
-  private void addStatistics(long[] words, int size, Consumer<OperandBatch.RowRun> runs) {
+  private void reduceOnHost(long[] words, int size, Consumer<OperandBatch.RowRun> runs) {
     for (RunningTotalKind statistic : statistics) {
       long[] sofar = totals().statistic(statistic);
       long[] terms = terms(statistic, words, size);
       runs.accept((element, index, count) -> statistic.merge(sofar, element, terms, index, count));
     }
+    addMoments(words, size, runs);
   }
 
   private void addMoments(long[] words, int size, Consumer<OperandBatch.RowRun> runs) {

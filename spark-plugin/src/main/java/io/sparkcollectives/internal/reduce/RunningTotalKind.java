@@ -60,8 +60,17 @@ public enum RunningTotalKind {
   }
 
   /** Turns a double's bits into a long of the same order, and back. */
-  static long flipNegative(long bits) {
+  private static long flipNegative(long bits) {
     return bits ^ ((bits >> 63) >>> 1);
+  }
+
+  /** There are many NaNs. {@code doubleToLongBits} gives the one that is above infinity. */
+  static long keyOf(double value) {
+    return flipNegative(Double.doubleToLongBits(value));
+  }
+
+  static double valueOfKey(long key) {
+    return value(flipNegative(key));
   }
 
   /** Returns the first words as this statistic merges them: themselves, or converted in scratch. */
@@ -72,8 +81,7 @@ public enum RunningTotalKind {
     long[] terms = scratch.apply(count);
     if (floating) {
       for (int i = 0; i < count; i++) {
-        // There are many NaNs. doubleToLongBits gives the one that is above infinity.
-        terms[i] = flipNegative(Double.doubleToLongBits(Double.longBitsToDouble(words[i])));
+        terms[i] = keyOf(value(words[i]));
       }
     } else if (type.isFloating()) {
       for (int i = 0; i < count; i++) {
@@ -85,6 +93,27 @@ public enum RunningTotalKind {
       }
     }
     return terms;
+  }
+
+  /** Merges rows of terms, each as long as the totals, in their order. */
+  void mergeRows(long[] totals, long[] terms, int rows) {
+    int width = totals.length;
+    if (this != SUM || width < DoubleWords.VECTORIZED_WIDTH) {
+      for (int row = 0; row < rows; row++) {
+        merge(totals, 0, terms, row * width, width);
+      }
+      return;
+    }
+    double[] sums = new double[width];
+    double[] values = new double[width];
+    DoubleWords.read(totals, 0, sums);
+    for (int row = 0; row < rows; row++) {
+      DoubleWords.read(terms, row * width, values);
+      for (int i = 0; i < width; i++) {
+        sums[i] += values[i];
+      }
+    }
+    DoubleWords.write(sums, totals);
   }
 
   /** Merges a run of terms, or of other totals, into as many totals. */

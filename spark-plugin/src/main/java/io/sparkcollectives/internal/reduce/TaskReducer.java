@@ -44,20 +44,26 @@ public final class TaskReducer {
 
   /** Reduces all of the task's input rows. */
   public TaskReducer addBatches(Iterator<? extends InputBatch> input, Runnable checkAlive) {
-    while (input.hasNext()) {
-      checkAlive.run();
-      InputBatch batch = input.next();
-      if (batch instanceof ReducibleBatch onDevice) {
-        rows += onDevice.rowCount();
-        List<OperandAccumulator> left = new ArrayList<>(accumulators);
-        left.removeIf(each -> each.tryAdd(onDevice));
-        if (!left.isEmpty()) {
-          addRows(batch.rows(), left, checkAlive);
-        }
-      } else {
-        rows += addRows(batch.rows(), accumulators, checkAlive);
+    input.forEachRemaining(batch -> add(batch, checkAlive));
+    return finish();
+  }
+
+  /** Takes some of the task's rows, until {@link #finish}. */
+  public void add(InputBatch batch, Runnable checkAlive) {
+    checkAlive.run();
+    if (batch instanceof ReducibleBatch onDevice) {
+      rows += onDevice.rowCount();
+      List<OperandAccumulator> left = new ArrayList<>(accumulators);
+      left.removeIf(each -> each.tryAdd(onDevice));
+      if (!left.isEmpty()) {
+        addRows(batch.rows(), left, checkAlive);
       }
+    } else {
+      rows += addRows(batch.rows(), accumulators, checkAlive);
     }
+  }
+
+  public TaskReducer finish() {
     accumulators.forEach(OperandAccumulator::finish);
     return this;
   }
@@ -127,7 +133,9 @@ public final class TaskReducer {
    * again changes nothing.
    */
   private void agreeOnShapes(Communicator comm) {
-    if (accumulators.isEmpty()) {
+    if (plan.operands().stream().allMatch(Operand::isScalars)) {
+      // All know these widths, and counting the nulls of so few costs less than a call.
+      accumulators.forEach(OperandAccumulator::expectScalars);
       return;
     }
     LongStream.Builder own = LongStream.builder();
@@ -189,8 +197,10 @@ public final class TaskReducer {
         withMoments.add(all);
       }
     }
+    Moments own = Moments.concat(ownMoments);
+    double[] pivots = own.pivotsFrom(fused);
     fused.run(comm, arena);
-    Iterator<Moments> moments = Moments.allReduce(comm, ownMoments).iterator();
+    Iterator<Moments> moments = own.allReduce(comm, pivots).splitLike(ownMoments).iterator();
     withMoments.forEach(all -> all.moments = moments.next());
     return global;
   }

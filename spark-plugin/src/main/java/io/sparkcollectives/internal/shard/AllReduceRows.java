@@ -43,7 +43,12 @@ public final class AllReduceRows implements Serializable {
    * have no GPU, so it works on the host unless a batch lies on one.
    */
   public Iterator<InternalRow> partial(Iterator<? extends InputBatch> batches) {
-    return TaskReducer.onHost(plan).addBatches(batches, () -> {}).partial().stream().iterator();
+    return onHost().addBatches(batches, () -> {}).partial().stream().iterator();
+  }
+
+  /** Returns a reducer for a task that is no rank. */
+  public TaskReducer onHost() {
+    return TaskReducer.onHost(plan);
   }
 
   /**
@@ -56,7 +61,7 @@ public final class AllReduceRows implements Serializable {
     TaskReducer reducer =
         OptionalCudf.isAvailable(arena) && !rowsArePartials
             ? TaskReducer.onDevice(plan, OptionalCudf.reducer(arena))
-            : TaskReducer.onHost(plan);
+            : onHost();
     TaskReducer local =
         rank.load(
             () ->

@@ -26,9 +26,6 @@ final class OrderedShuffleRdd extends RDD<byte[]> {
   /** Each also holds a block of up to {@code spark.network.maxRemoteBlockSizeFetchToMem}. */
   private static final int MOST_READERS = 6;
 
-  /** All tasks of an executor read ahead by one part in so many of its heap. */
-  private static final int HEAP_SHARE = 8;
-
   /** What the writers from {@code firstWriter} to before {@code endWriter} gave a partition. */
   record Blocks(int partition, int firstWriter, int endWriter) implements Serializable {}
 
@@ -59,13 +56,11 @@ final class OrderedShuffleRdd extends RDD<byte[]> {
   @Override
   public scala.collection.Iterator<byte[]> compute(Partition partition, TaskContext task) {
     Blocks blocks = ((ShufflePartition) partition).blocks();
-    Runtime jvm = Runtime.getRuntime();
     SparkConf conf = SparkEnv.get().conf();
-    int cores = conf.getInt("spark.executor.cores", jvm.availableProcessors());
+    int cores = conf.getInt("spark.executor.cores", Runtime.getRuntime().availableProcessors());
     // A rank with a GPU is alone on many cores, and decompressing takes most of its time.
     int share = task.resourcesJMap().containsKey("gpu") ? cores : conf.getInt("spark.task.cpus", 1);
     int readers = Math.max(2, Math.min(share, MOST_READERS));
-    int bytesEach = (int) Math.min(1 << 30, jvm.maxMemory() / HEAP_SHARE / cores / readers);
     Deque<ReadAhead> reading = new ArrayDeque<>();
     return ScalaSeqs.toScala(
         RowIterators.flatMap(
@@ -73,8 +68,7 @@ final class OrderedShuffleRdd extends RDD<byte[]> {
             writer -> {
               while (reading.size() < Math.min(readers, blocks.endWriter() - writer)) {
                 var records = fetch(writer + reading.size(), blocks.partition(), task);
-                reading.add(
-                    new ReadAhead(RowIterators.map(records, Shuffles::bytesOf), bytesEach, task));
+                reading.add(new ReadAhead(RowIterators.map(records, Shuffles::bytesOf), task));
               }
               return reading.remove();
             }));

@@ -6,7 +6,6 @@ import java.util.Iterator;
 import java.util.NoSuchElementException;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
-import java.util.concurrent.Semaphore;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.unsafe.Platform;
@@ -14,14 +13,21 @@ import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
 
-/** Reads a shuffle's batches on a thread of its own, up to some bytes ahead of a task. */
+/** Reads a shuffle's batches on a thread of its own, ahead of a task. */
 final class ReadAhead implements Iterator<byte[]> {
   private static final Duration STOP_WAIT = Duration.ofSeconds(10);
   private static final Object END = new Object();
 
+  /** All readers of an executor together, beside the little that each may always hold. */
+  private static final long MAX_BYTES = Runtime.getRuntime().maxMemory() / 8;
+
+  private static final long LEAST_BYTES = 1 << 20;
+  private static final Object ROOM = new Object();
+  private static long heldByAll;
+
   private final TaskContext task;
-  private final int maxBytes;
-  private final Semaphore room;
+  private long held;
+  private volatile boolean stopped;
 
   /** Batches, and then {@link #END} or what the source threw. */
   private final BlockingQueue<Object> ready = new LinkedBlockingQueue<>();
@@ -30,10 +36,8 @@ final class ReadAhead implements Iterator<byte[]> {
   private @Nullable Object head;
 
   /** Stops when the task ends, before the source is cleaned up if that was made first. */
-  ReadAhead(Iterator<byte[]> source, int maxBytes, TaskContext task) {
+  ReadAhead(Iterator<byte[]> source, TaskContext task) {
     this.task = task;
-    this.maxBytes = maxBytes;
-    this.room = new Semaphore(maxBytes);
     this.reader = DaemonThreads.start("shuffle-reader", () -> read(source));
     TaskCompletionListener stop = unused -> stop();
     task.addTaskCompletionListener(stop);
@@ -43,7 +47,7 @@ final class ReadAhead implements Iterator<byte[]> {
     try {
       while (source.hasNext()) {
         byte[] batch = source.next();
-        room.acquire(weight(batch));
+        reserve(batch.length);
         ready.add(batch);
       }
       ready.add(END);
@@ -52,8 +56,28 @@ final class ReadAhead implements Iterator<byte[]> {
     }
   }
 
-  private int weight(byte[] batch) {
-    return Math.min(maxBytes, batch.length);
+  private void reserve(long bytes) throws InterruptedException {
+    synchronized (ROOM) {
+      while (held >= LEAST_BYTES && heldByAll + bytes > MAX_BYTES) {
+        ROOM.wait();
+      }
+      if (stopped) {
+        throw new InterruptedException();
+      }
+      count(bytes);
+    }
+  }
+
+  private void release(long bytes) {
+    synchronized (ROOM) {
+      count(-Math.min(held, bytes));
+      ROOM.notifyAll();
+    }
+  }
+
+  private void count(long bytes) {
+    held += bytes;
+    heldByAll += bytes;
   }
 
   @Override
@@ -79,12 +103,14 @@ final class ReadAhead implements Iterator<byte[]> {
       throw new NoSuchElementException();
     }
     head = null;
-    room.release(weight(batch));
+    release(batch.length);
     return batch;
   }
 
   private void stop() {
     boolean interrupted = Thread.interrupted();
+    stopped = true;
+    release(Long.MAX_VALUE);
     reader.interrupt();
     try {
       reader.join(STOP_WAIT.toMillis());

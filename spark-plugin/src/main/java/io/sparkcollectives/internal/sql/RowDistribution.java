@@ -61,6 +61,13 @@ final class RowDistribution {
   /** Shuffles partition r to rank r if there is one for each, and else spreads rows round-robin. */
   static RDD<InputBatch> moveToRanks(
       RDD<InputBatch> input, StructType schema, int ranks, boolean balanced, StageMetrics metrics) {
+    RDD<RoutedBatch> routed = route(input, schema, ranks, balanced, metrics);
+    return decoded(balanced ? evenly(routed, schema, ranks) : toRanks(routed, ranks), schema);
+  }
+
+  /** Returns the batches that {@link #moveToRanks} shuffles. */
+  static RDD<RoutedBatch> route(
+      RDD<InputBatch> input, StructType schema, int ranks, boolean balanced, StageMetrics metrics) {
     boolean roundRobin = balanced || input.getNumPartitions() != ranks;
     // A retried task must spread rows as the first did. After a shuffle, rows come in any order.
     boolean sort =
@@ -68,23 +75,24 @@ final class RowDistribution {
             && ranks > 1
             && !input.outputDeterministicLevel().equals(DeterministicLevel.DETERMINATE());
     SQLMetric moved = metrics.movedRows();
-    RDD<RoutedBatch> routed =
-        RowRdds.mapPartitionsWithIndex(
-            input,
-            (index, own) -> {
-              Iterator<InputBatch> part = InputBatch.onHost(own);
-              Iterator<InputBatch> batches = sort ? InputBatch.ofRows(sorted(part, schema)) : part;
-              if (balanced) {
-                return counted(BatchPartitioner.inWholeRounds(batches, schema, ranks), moved);
-              }
-              return counted(
-                  roundRobin
-                      ? BatchPartitioner.roundRobin(batches, schema, ranks, index % ranks)
-                      : BatchPartitioner.whole(batches, schema, index),
-                  moved);
-            });
-    RDD<byte[]> arriving = balanced ? evenly(routed, schema, ranks) : toRanks(routed, ranks);
-    return RowRdds.mapPartitions(arriving, part -> decoded(part, schema));
+    return RowRdds.mapPartitionsWithIndex(
+        input,
+        (index, own) -> {
+          Iterator<InputBatch> part = InputBatch.onHost(own);
+          Iterator<InputBatch> batches = sort ? InputBatch.ofRows(sorted(part, schema)) : part;
+          if (balanced) {
+            return counted(BatchPartitioner.inWholeRounds(batches, schema, ranks), moved);
+          }
+          return counted(
+              roundRobin
+                  ? BatchPartitioner.roundRobin(batches, schema, ranks, index % ranks)
+                  : BatchPartitioner.whole(batches, schema, index),
+              moved);
+        });
+  }
+
+  static RDD<InputBatch> decoded(RDD<byte[]> batches, StructType schema) {
+    return RowRdds.mapPartitions(batches, part -> decoded(part, schema));
   }
 
   private static Iterator<RoutedBatch> counted(Iterator<RoutedBatch> batches, SQLMetric rows) {

@@ -29,17 +29,20 @@ abstract class ShardLoadingOperator extends CollectiveOperator {
 
   /** Returns each input with a partition for each rank. */
   final List<RDD<InputBatch>> place(List<SparkPlan> children, CollectiveStage stage) {
-    StageSpec spec = stage.spec();
     List<RDD<InputBatch>> placed = new ArrayList<>();
     for (int i = 0; i < children.size(); i++) {
       RDD<InputBatch> input = ColumnarScans.read(children.get(i), stage.metrics());
-      placed.add(
-          !spec.balanced() && RowDistribution.canStay(input, spec.ranks())
-              ? input
-              : RowDistribution.moveToRanks(
-                  input, inputSchemas.get(i), spec.ranks(), spec.balanced(), stage.metrics()));
+      placed.add(place(input, inputSchemas.get(i), stage));
     }
     return placed;
+  }
+
+  static RDD<InputBatch> place(RDD<InputBatch> input, StructType schema, CollectiveStage stage) {
+    StageSpec spec = stage.spec();
+    return !spec.balanced() && RowDistribution.canStay(input, spec.ranks())
+        ? input
+        : RowDistribution.moveToRanks(
+            input, schema, spec.ranks(), spec.balanced(), stage.metrics());
   }
 
   /** Returns a shard of each input, which is closed when the task ends. */

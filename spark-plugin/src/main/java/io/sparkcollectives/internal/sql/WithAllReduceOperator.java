@@ -49,13 +49,18 @@ final class WithAllReduceOperator extends ShardLoadingOperator {
     return inputBytes * schema().defaultSize() / Math.max(1, kept.defaultSize());
   }
 
-  /** A rank hands over the results once and then its batches, and the reader joins them. */
+  /** Each partition has the results once and then its batches, and the reader joins them. */
   @Override
   RDD<InternalRow> execute(List<SparkPlan> children, CollectiveStage stage) {
+    StageSpec spec = stage.spec();
     StageMetrics metrics = stage.metrics();
+    RDD<InputBatch> input = ColumnarScans.read(children.get(0), metrics);
     RDD<byte[]> batches =
-        stage.runForBatches(
-            place(children, stage), (rank, own) -> reduce(rank, load(rank, own).get(0), metrics));
+        spec.balanced() || RowDistribution.canStay(input, spec.ranks())
+            ? stage.runForBatches(
+                List.of(place(input, loaded, stage)),
+                (rank, own) -> reduce(rank, load(rank, own).get(0), metrics))
+            : new RowsBesideRanks(reducer, loaded, spec.ranks(), metrics).run(input, stage);
     return RowRdds.mapPartitions(batches, this::join);
   }
 

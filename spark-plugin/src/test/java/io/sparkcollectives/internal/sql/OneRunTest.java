@@ -3,6 +3,8 @@ package io.sparkcollectives.internal.sql;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.loseShuffles;
 import static org.apache.spark.sql.functions.max;
 import static org.apache.spark.sql.functions.rand;
+import static org.apache.spark.sql.functions.udf;
+import static org.apache.spark.sql.types.DataTypes.LongType;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -24,6 +26,7 @@ import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.function.ForeachFunction;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.shuffle.MetadataFetchFailedException;
+import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -192,6 +195,30 @@ class OneRunTest {
     } catch (ExecutionException | InterruptedException e) {
       assertThat(e).hasStackTraceContaining(MIXED);
     }
+  }
+
+  @Test
+  void aReductionIsOfTheRowsBesideItWhenOnlyThoseAreLost() {
+    Column random = udf(() -> ThreadLocalRandom.current().nextLong(1L << 40), LongType).apply();
+    RDD<InternalRow> rows =
+        Collectives.on(spark.range(0, 20, 1, 5).select(random.as("n")))
+            .ranks(3)
+            .withAllReduce(Reduction.sum("n"))
+            .queryExecution()
+            .toRdd();
+    JavaRDD<List<Long>> pairs = rows.toJavaRDD().map(r -> List.of(r.getLong(0), r.getLong(1)));
+    long before = pairs.collect().get(0).get(1);
+
+    RDD<?> zipped = rows;
+    while (zipped.dependencies().size() == 1) {
+      zipped = zipped.dependencies().head().rdd();
+    }
+    loseOneOutput(Shuffles.dependencyOf(zipped.dependencies().last().rdd()).shuffleId());
+
+    List<List<Long>> after = pairs.collect();
+    long sum = after.stream().mapToLong(pair -> pair.get(0)).sum();
+    assertThat(sum).isNotEqualTo(before);
+    assertThat(after).hasSize(20).allMatch(pair -> pair.get(1) == sum);
   }
 
   private static void loseOneOutput(int shuffle) {

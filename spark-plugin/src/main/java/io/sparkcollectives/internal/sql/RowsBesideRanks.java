@@ -1,0 +1,145 @@
+package io.sparkcollectives.internal.sql;
+
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.internal.columnar.BatchCodec;
+import io.sparkcollectives.internal.columnar.InputBatch;
+import io.sparkcollectives.internal.columnar.RoutedBatch;
+import io.sparkcollectives.internal.columnar.RowIterators;
+import io.sparkcollectives.internal.comm.RankContext;
+import io.sparkcollectives.internal.executor.RankInput;
+import io.sparkcollectives.internal.reduce.TaskReducer;
+import io.sparkcollectives.internal.shard.AllReduceRows;
+import java.io.Serializable;
+import java.nio.ByteBuffer;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.shuffle.FetchFailedException;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.XXH64;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.unsafe.Platform;
+
+/**
+ * {@code withAllReduce} of rows that must be shuffled anyway. The tasks that write them reduce them
+ * too, the ranks combine only those partial results, and the rows are read from that one shuffle.
+ *
+ * <p>The shuffle has a partition of rows for each rank, then one of partial results for each, and a
+ * last one with the digests of those.
+ */
+record RowsBesideRanks(AllReduceRows reducer, StructType schema, int ranks, StageMetrics metrics)
+    implements Serializable {
+  /** Returns a partition for each rank, with a batch of the results and then those of its rows. */
+  RDD<byte[]> run(RDD<InputBatch> input, CollectiveStage stage) {
+    RDD<RoutedBatch> routed = RowDistribution.route(input, schema, ranks, false, metrics);
+    ShuffleDependency<?, ?, ?> shuffle =
+        Shuffles.dependency(
+            RowRdds.mapPartitionsWithIndex(routed, this::withPartial), 2 * ranks + 1);
+
+    RDD<InputBatch> partials =
+        RowDistribution.decoded(
+            new OrderedShuffleRdd(shuffle, ranks, ranks), reducer.partialSchema());
+    RDD<byte[]> results =
+        stage.runForBatches(List.of(partials), (rank, own) -> combine(rank, own.get(0)));
+    int handOver = Shuffles.dependencyOf(results).shuffleId();
+
+    var digests = new OrderedShuffleRdd.Blocks(2 * ranks, 0, input.getNumPartitions());
+    RDD<byte[]> written = new OrderedShuffleRdd(shuffle, Collections.nCopies(ranks, digests));
+    return results
+        .toJavaRDD()
+        .zipPartitions(written.toJavaRDD(), (own, all) -> checked(own, all, handOver))
+        .zipPartitions(new OrderedShuffleRdd(shuffle, 0, ranks).toJavaRDD(), RowIterators::concat)
+        .rdd();
+  }
+
+  private Iterator<RoutedBatch> withPartial(int partition, Iterator<RoutedBatch> rows) {
+    TaskReducer totals = reducer.onHost();
+    BatchCodec codec = new BatchCodec(schema);
+    Iterator<RoutedBatch> reducing =
+        RowIterators.map(
+            rows,
+            batch -> {
+              metrics.outputRows().add((long) BatchCodec.rowCount(batch.bytes()));
+              totals.add(codec.decode(batch.bytes()), () -> {});
+              return batch;
+            });
+    Iterator<byte[]> partial =
+        RowIterators.flatMap(
+            List.of(totals).iterator(),
+            done -> encoded(done.finish().partial().stream().iterator(), reducer.partialSchema()));
+    return RowIterators.concat(
+        reducing,
+        RowIterators.flatMap(
+            partial,
+            page ->
+                List.of(
+                        new RoutedBatch(ranks + partition % ranks, page),
+                        new RoutedBatch(2 * ranks, bytesOf(digestOf(page))))
+                    .iterator()));
+  }
+
+  /** Returns the sum of all partial results' digests, and then the results. */
+  private Iterator<byte[]> combine(RankContext rank, RankInput<InputBatch> partials) {
+    BatchCodec codec = new BatchCodec(reducer.partialSchema());
+    long[] digests = {0};
+    InternalRow results =
+        reducer.run(
+            rank,
+            () ->
+                RowIterators.map(
+                    RankInputs.open(partials),
+                    batch -> {
+                      codec.encode(batch).forEachRemaining(page -> digests[0] += digestOf(page));
+                      return batch;
+                    }),
+            true);
+    Communicator comm = rank.communicator();
+    long all =
+        comm.withRecovery(
+            () -> {
+              long[] sum = digests.clone();
+              comm.allReduce(sum, ReduceOp.SUM);
+              return sum[0];
+            });
+    return RowIterators.concat(
+        List.of(bytesOf(all)).iterator(),
+        encoded(List.of(results).iterator(), reducer.resultSchema()));
+  }
+
+  /**
+   * Spark computes lost rows again, and a random input then gives others than the ranks have seen.
+   * Reporting rank 0's output as lost too has them all run again.
+   */
+  private static Iterator<byte[]> checked(
+      Iterator<byte[]> results, Iterator<byte[]> digests, int handOver)
+      throws FetchFailedException {
+    long difference = ByteBuffer.wrap(results.next()).getLong();
+    while (digests.hasNext()) {
+      difference -= ByteBuffer.wrap(digests.next()).getLong();
+    }
+    if (difference != 0) {
+      BlockManagerId writer =
+          SparkEnv.get().mapOutputTracker().getMapSizesByExecutorId(handOver, 0).next()._1();
+      throw new FetchFailedException(
+          writer, handOver, -1L, 0, 0, "The input of withAllReduce has changed.", null);
+    }
+    return results;
+  }
+
+  private static Iterator<byte[]> encoded(Iterator<InternalRow> rows, StructType schema) {
+    return new BatchCodec(schema).encode(new InputBatch.RowStream(rows));
+  }
+
+  private static long digestOf(byte[] page) {
+    return XXH64.hashUnsafeBytes(page, Platform.BYTE_ARRAY_OFFSET, page.length, 0);
+  }
+
+  private static byte[] bytesOf(long digest) {
+    return ByteBuffer.allocate(Long.BYTES).putLong(digest).array();
+  }
+}
