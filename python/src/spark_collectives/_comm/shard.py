@@ -103,20 +103,20 @@ class Shard:
 
         return to_pandas(*self._table(), self._client.time_zone)
 
-    def rows(self) -> Iterator[Row]:
-        """Return the rows from the first. It may be called again.
+    def rows(self, names: Sequence[str] | None = None) -> Iterator[Row]:
+        """Return the rows from the first, with all columns or these. It may be called again.
 
         Values are Arrow's Python values, or else PySpark's objects, such as MLlib's vectors.
         """
         from spark_collectives._values.to_python import to_python
 
         schema, kinds, batches = self._record_batches()
-        make_row = Row(*schema.names)
+        if missing := [name for name in names or () if schema.names.count(name) != 1]:
+            raise ValueError(f"The shard has no single column '{missing[0]}' in {schema.names}.")
+        chosen = range(len(kinds)) if names is None else list(map(schema.names.index, names))
+        make_row = Row(*(schema.names[at] for at in chosen))
         for batch in batches:
-            columns = [
-                to_python(column, kind, self._client.time_zone)
-                for column, kind in zip(batch.columns, kinds, strict=True)
-            ]
+            columns = [to_python(batch[at], kinds[at], self._client.time_zone) for at in chosen]
             yield from map(make_row, *columns) if columns else repeat(make_row(), batch.num_rows)
 
     def _table(self) -> "tuple[pa.Table, list[ColumnType]]":

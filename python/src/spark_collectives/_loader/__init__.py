@@ -1,0 +1,1 @@
+"""Turns a shard into batches of torch tensors."""
