@@ -50,43 +50,6 @@
       <version>${archunit.version}</version>
       <scope>test</scope>
     </dependency>
-    <!-- Only what MLlib's vector types need, for the tests that use them. -->
-    <dependency>
-      <groupId>org.apache.spark</groupId>
-      <artifactId>spark-mllib_${scala.binary.version}</artifactId>
-      <version>${mllib.version}</version>
-      <scope>test</scope>
-      <exclusions>
-        <exclusion>
-          <groupId>*</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-      </exclusions>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.spark</groupId>
-      <artifactId>spark-mllib-local_${scala.binary.version}</artifactId>
-      <version>${mllib.version}</version>
-      <scope>test</scope>
-      <exclusions>
-        <exclusion>
-          <groupId>*</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-      </exclusions>
-    </dependency>
-    <dependency>
-      <groupId>org.scalanlp</groupId>
-      <artifactId>breeze_${scala.binary.version}</artifactId>
-      <version>2.1.0</version>
-      <scope>test</scope>
-      <exclusions>
-        <exclusion>
-          <groupId>*</groupId>
-          <artifactId>*</artifactId>
-        </exclusion>
-      </exclusions>
-    </dependency>
   </dependencies>
 
   <build>
@@ -150,6 +113,7 @@
             <include>io/sparkcollectives/api/*.java</include>
             <include>io/sparkcollectives/cudf/Cudf.java</include>
             <include>io/sparkcollectives/cudf/package-info.java</include>
+            <include>io/sparkcollectives/ml/*.java</include>
           </sourceFileIncludes>
           <!-- A summary sentence says what a tag for each parameter would only repeat. -->
           <doclint>all,-missing,-reference</doclint>

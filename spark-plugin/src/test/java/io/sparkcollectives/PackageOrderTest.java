@@ -49,6 +49,9 @@ class PackageOrderTest {
           "python",
           "sql",
           "/",
+          "linalg",
+          "ml",
+          "/ml",
           "/internal",
           "doctor",
           "bench",
@@ -117,12 +120,20 @@ class PackageOrderTest {
     noClasses()
         .that()
         .haveNameNotMatching(
-            ".*\\.(JavaCppCuda|JavaCppLibraries|JavaCppNccl|UnownedPointer)(\\$.*)?")
+            ".*\\.(CuBlas|CudaKernel|JavaCppCuda|JavaCppLibraries|JavaCppNccl|UnownedPointer)(\\$.*)?")
         .should()
         .dependOnClassesThat()
         .resideInAPackage("org.bytedeco..")
         .check(LIBRARY);
     onlyTheseMayImport("ai.rapids..", "accelerator", "cudf", "/cudf");
+  }
+
+  @Test
+  void onlyTheEstimatorsNeedMllib() {
+    onlyTheseMayImport("org.apache.spark.ml..", "ml", "/ml");
+    onlyTheseMayImport("org.apache.spark.mllib..", "ml", "/ml");
+    onlyTheseMayImport("breeze..", "ml");
+    onlyTheseMayImport("dev.ludovic.netlib..", "linalg", "ml");
   }
 
   @Test

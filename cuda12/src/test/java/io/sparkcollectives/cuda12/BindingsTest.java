@@ -21,6 +21,7 @@ class BindingsTest {
     List<AccessTarget> used =
         new ClassFileImporter()
                 .importPackages(
+                    "io.sparkcollectives.internal.linalg",
                     "io.sparkcollectives.internal.memory.cuda",
                     "io.sparkcollectives.internal.transport.nccl")
                 .stream()

@@ -25,12 +25,12 @@ public final class SparkSpillFiles extends SpillFiles {
   }
 
   @Override
-  protected boolean reserveHeap(long bytes) {
+  public boolean reserveHeap(long bytes) {
     return memory.reserve(bytes);
   }
 
   @Override
-  protected void releaseHeap(long bytes) {
+  public void releaseHeap(long bytes) {
     memory.release(bytes);
   }
 

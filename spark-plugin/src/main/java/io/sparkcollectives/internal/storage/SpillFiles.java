@@ -20,9 +20,9 @@ public abstract class SpillFiles implements AutoCloseable {
   protected abstract InputStream decrypting(InputStream file);
 
   /** Returns whether so many more bytes may be kept on the heap. It never waits. */
-  protected abstract boolean reserveHeap(long bytes);
+  public abstract boolean reserveHeap(long bytes);
 
-  protected abstract void releaseHeap(long bytes);
+  public abstract void releaseHeap(long bytes);
 
   void opened(SpillableBatches batches) {
     open.add(batches);

@@ -56,12 +56,12 @@ class RowStoreTest {
   /** Base64 stands for a cipher that changes both the bytes and their number. */
   private final class EncodedFiles extends SpillFiles {
     @Override
-    protected boolean reserveHeap(long bytes) {
+    public boolean reserveHeap(long bytes) {
       return heapRoom.getAndUpdate(room -> room >= bytes ? room - bytes : room) >= bytes;
     }
 
     @Override
-    protected void releaseHeap(long bytes) {
+    public void releaseHeap(long bytes) {
       heapRoom.addAndGet(bytes);
     }
 

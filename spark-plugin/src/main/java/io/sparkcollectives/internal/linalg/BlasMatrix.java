@@ -1,0 +1,29 @@
+package io.sparkcollectives.internal.linalg;
+
+/** The start of some numbers as a row-major matrix, or as the transpose of one. */
+public record BlasMatrix(Doubles values, int rows, int columns, boolean transposed) {
+  public BlasMatrix {
+    if (values.length() < (long) rows * columns) {
+      throw new IllegalArgumentException(
+          "%s cannot hold %d x %d.".formatted(values, rows, columns));
+    }
+  }
+
+  public BlasMatrix(Doubles values, int rows, int columns) {
+    this(values, rows, columns, false);
+  }
+
+  public BlasMatrix transpose() {
+    return new BlasMatrix(values, columns, rows, !transposed);
+  }
+
+  /** Returns the length of a row as it is stored. */
+  int stride() {
+    return transposed ? rows : columns;
+  }
+
+  /** Returns the number of rows as it is stored. */
+  int storedRows() {
+    return transposed ? columns : rows;
+  }
+}

@@ -1,0 +1,2 @@
+/** What the estimators do on the ranks, and the frame that runs it. */
+package io.sparkcollectives.internal.ml;
