@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.reduce;
 
+import io.sparkcollectives.internal.columnar.UnsafeArrays;
 import java.util.EnumMap;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -118,8 +119,13 @@ final class HostTotals {
     }
     int index = 0;
     for (RunningTotalKind statistic : operand.statistics()) {
-      statistic.merge(
-          statistic(statistic), 0, other.getArray(3).getArray(index++).toLongArray(), 0, width);
+      ArrayData terms = other.getArray(3).getArray(index++);
+      if (statistic == RunningTotalKind.SUM && terms instanceof UnsafeArrayData doubles) {
+        // A wide sum is added where it lies.
+        UnsafeArrays.addDoubles(doubles, statistic(statistic));
+      } else {
+        statistic.merge(statistic(statistic), 0, terms.toLongArray(), 0, width);
+      }
     }
     ArrayData pairs = other.getArray(5);
     if (pairs.numElements() > 0) {

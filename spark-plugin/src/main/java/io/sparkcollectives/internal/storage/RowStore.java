@@ -18,6 +18,7 @@ import io.sparkcollectives.internal.columnar.RetainedBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import io.sparkcollectives.internal.memory.Arena;
 import io.sparkcollectives.internal.memory.NativeBuffer;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
@@ -75,6 +76,12 @@ public final class RowStore implements AutoCloseable {
 
   private RowStore fill(Iterator<InputBatch> batches) {
     BatchCodec codec = new BatchCodec(schema);
+    // Rows have nothing to tell of a number that cannot be null.
+    List<ColumnProfile> varying = new ArrayList<>(profiles.values());
+    varying.removeIf(
+        each ->
+            each.column().shape() == Shape.SCALAR
+                && !schema.apply(each.column().ordinal()).nullable());
     try {
       Iterator<RetainedBatch> retained =
           RowIterators.flatMap(
@@ -82,7 +89,7 @@ public final class RowStore implements AutoCloseable {
       while (retained.hasNext()) {
         resources.checkAlive().run();
         RetainedBatch batch = retained.next();
-        profiles.values().forEach(batch::describeTo);
+        varying.forEach(batch::describeTo);
         stored.add(batch);
       }
       return this;
