@@ -58,20 +58,10 @@ final class LoadBenchmark implements Benchmark {
   private void compare(
       String shape, Dataset<Row> rows, int ranks, Harness harness, TimingTable table)
       throws IOException {
-    SparkSession spark = rows.sparkSession();
-    var path = new org.apache.hadoop.fs.Path(directory, "load-" + java.util.UUID.randomUUID());
-    rows.cache();
-    try {
-      table.add(shape + ", cached", timings(rows, ranks, harness));
-      rows.write().parquet(path.toString());
+    table.add(shape + ", cached", timings(rows.cache(), ranks, harness));
+    try (ParquetCopy parquet = ParquetCopy.of(rows, directory)) {
       rows.unpersist(true);
-      // A file for each rank.
-      spark.conf().set("spark.sql.files.maxPartitionBytes", "1t");
-      spark.conf().set("spark.sql.files.openCostInBytes", "1t");
-      table.add(
-          shape + ", Parquet", timings(spark.read().parquet(path.toString()), ranks, harness));
-    } finally {
-      path.getFileSystem(spark.sparkContext().hadoopConfiguration()).delete(path, true);
+      table.add(shape + ", Parquet", timings(parquet.read(), ranks, harness));
     }
   }
 

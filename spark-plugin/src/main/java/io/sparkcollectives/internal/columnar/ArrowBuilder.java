@@ -4,12 +4,10 @@ import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.BitSet;
-import java.util.Iterator;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.catalyst.util.ArrayData;
 import org.apache.spark.sql.catalyst.util.MapData;
 import org.apache.spark.sql.types.Decimal;
@@ -31,18 +29,6 @@ public final class ArrowBuilder {
     this.type = type;
     this.children = type.children().stream().map(ArrowBuilder::new).toList();
     markOffset();
-  }
-
-  /** Returns a builder for each column, with the rows added. */
-  public static List<ArrowBuilder> of(List<ArrowType> types, Iterator<UnsafeRow> rows) {
-    List<ArrowBuilder> columns = types.stream().map(ArrowBuilder::new).toList();
-    rows.forEachRemaining(
-        row -> {
-          for (int i = 0; i < columns.size(); i++) {
-            columns.get(i).add(row, i);
-          }
-        });
-    return columns;
   }
 
   /** Adds a row to a column of lists. */

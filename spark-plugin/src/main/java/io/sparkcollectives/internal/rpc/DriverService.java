@@ -32,6 +32,8 @@ public final class DriverService<S> {
   private static final RpcTimeout NO_LIMIT =
       new RpcTimeout(FiniteDuration.apply(365, TimeUnit.DAYS), "a year");
 
+  private static final JavaSerializer SERIALIZER = new JavaSerializer(new SparkConf(false));
+
   private final String name;
   private final SparkEnv env = SparkEnv.get();
   private @Nullable RpcEndpointRef driver;
@@ -76,7 +78,7 @@ public final class DriverService<S> {
 
   /** Spark's own class loader may not see this library, so messages pass as bytes. */
   private static Object decode(byte[] bytes) {
-    return new JavaSerializer(new SparkConf(false))
+    return SERIALIZER
         .newInstance()
         .deserialize(ByteBuffer.wrap(bytes), DriverService.class.getClassLoader(), ClassTag.Any());
   }

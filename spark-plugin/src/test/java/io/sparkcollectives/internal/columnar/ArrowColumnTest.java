@@ -16,9 +16,14 @@ import org.junit.jupiter.api.Test;
 
 class ArrowColumnTest {
   private static List<ArrowColumn> columns(StructType schema, List<UnsafeRow> rows) {
-    return ArrowBuilder.of(ArrowType.of(schema).orElseThrow().children(), rows.iterator()).stream()
-        .map(ArrowBuilder::build)
-        .toList();
+    List<ArrowBuilder> columns =
+        ArrowType.of(schema).orElseThrow().children().stream().map(ArrowBuilder::new).toList();
+    for (UnsafeRow row : rows) {
+      for (int i = 0; i < columns.size(); i++) {
+        columns.get(i).add(row, i);
+      }
+    }
+    return columns.stream().map(ArrowBuilder::build).toList();
   }
 
   @Test
