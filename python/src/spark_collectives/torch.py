@@ -1,5 +1,8 @@
-"""Data-parallel training of a torch model.
+"""Training with torch.
 
+:class:`TorchDistributor` runs any ``torch.distributed`` function or script under supervision.
+
+The other functions train a model over a ``comm``, within ``map_ranks`` or ``run``.
 Call :func:`broadcast_parameters` once, and :func:`all_reduce_gradients` between each
 ``loss.backward()`` and ``optimizer.step()``. Both match tensors by name, and raise
 ``CollectiveMismatchException`` if the ranks' models differ.
@@ -14,6 +17,8 @@ from numpy.typing import NDArray
 
 from spark_collectives._comm.communicator import Communicator
 from spark_collectives._torch import dense, pickled
+from spark_collectives._torch.context import TrainingContext, get_context
+from spark_collectives._torch.distributor import TorchDistributor
 from spark_collectives._torch.model_tensors import (
     NamedTensors,
     buffers_of,
@@ -24,7 +29,14 @@ from spark_collectives._torch.model_tensors import (
     statistics_of,
 )
 
-__all__ = ["all_reduce_gradients", "broadcast_parameters", "device"]
+__all__ = [
+    "TorchDistributor",
+    "TrainingContext",
+    "all_reduce_gradients",
+    "broadcast_parameters",
+    "device",
+    "get_context",
+]
 
 _BUCKET_BYTES = 32 << 20
 

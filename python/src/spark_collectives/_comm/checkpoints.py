@@ -42,7 +42,7 @@ class _Reader(io.RawIOBase):
         return count
 
 
-class _RankUnpickler(Unpickler):
+class RankUnpickler(Unpickler):
     """Puts torch's GPU tensors on this rank's GPU, whose number may differ from the writer's."""
 
     def __init__(self, file: IO[bytes], device: int) -> None:
@@ -81,4 +81,4 @@ def load(client: JvmClient, communicator: int, device: int) -> Any:
     with client.guard:
         if not client.request(Request.RESTORE_OPEN, communicator).words[0]:
             return None
-        return _RankUnpickler(io.BufferedReader(_Reader(client)), device).load()
+        return RankUnpickler(io.BufferedReader(_Reader(client)), device).load()

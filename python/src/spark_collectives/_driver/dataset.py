@@ -56,9 +56,7 @@ class RankedDataset:
 
     def timeout(self, timeout: timedelta | float) -> "RankedDataset":
         """Return the same rows with another wait for a late rank. A number is in seconds."""
-        wait = timeout if isinstance(timeout, timedelta) else timedelta(seconds=timeout)
-        if wait <= timedelta(0):
-            raise ValueError(f"timeout must be positive, got {timeout}")
+        wait = positive_duration(timeout)
         return self._with(timeout=f"PT{wait // timedelta(seconds=1)}.{wait.microseconds:06}S")
 
     def balanced(self) -> "RankedDataset":
@@ -126,7 +124,7 @@ class RankedDataset:
                 other,
                 schema=schema if isinstance(schema, str) else schema.json(),
                 function=function,
-                function_name=_name_of(function),
+                function_name=name_of(function),
             )
         )
 
@@ -147,7 +145,7 @@ class RankedDataset:
         """
         if not callable(function):
             raise TypeError("run takes the function first: run(function, other=None).")
-        return self._run(partial(pieces_of_value, function), _name_of(function), other)
+        return self._run(partial(pieces_of_value, function), name_of(function), other)
 
     def _run(self, task: Callable[..., object], name: str, other: DataFrame | None) -> list[Any]:
         """Run a task that yields its rank's pickled value in pieces."""
@@ -171,7 +169,14 @@ class RankedDataset:
         return self._channel.frame(self._describe(name, reductions=reductions))
 
 
-def _name_of(function: object) -> str:
+def positive_duration(timeout: timedelta | float) -> timedelta:
+    wait = timeout if isinstance(timeout, timedelta) else timedelta(seconds=timeout)
+    if wait <= timedelta(0):
+        raise ValueError(f"timeout must be positive, got {timeout}")
+    return wait
+
+
+def name_of(function: object) -> str:
     while isinstance(function, partial):
         function = function.func
     return getattr(function, "__qualname__", type(function).__qualname__)

@@ -19,6 +19,8 @@ class GroupOptions:
     timeout: str | None = None
     balanced: bool = False
     checkpoint_dir: str | None = None
+    #: Whether the function launches a training process, to which the rank leaves its GPU.
+    training: bool = False
 
 
 @dataclass(frozen=True, eq=False)

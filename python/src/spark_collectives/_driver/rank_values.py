@@ -16,7 +16,8 @@ def read_values(source: Any) -> list[Any]:
         if data is None:
             values, sizes = [], list(source.sizes())
         else:
-            values.append(Unpickler(data).load())
+            # Only rank 0 of a training has a value.
+            values.append(Unpickler(data).load() if sizes[len(values)] else None)
     return values
 
 

@@ -40,7 +40,8 @@ _BARE_OK_FRAME = struct.pack("<iiq", 1, 0, Status.OK)
 class Connection:
     """One rank's connection. The caller lets one thread at a time use it."""
 
-    def __init__(self, connection_info: str) -> None:
+    def __init__(self, connection_info: str, spins: bool = True) -> None:
+        self._spins = spins
         secret, path = connection_info.split(" ", 1)
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.settimeout(None)
@@ -83,7 +84,8 @@ class Connection:
 
     def receive(self) -> Reply:
         if not self._received:
-            self._spin()
+            if self._spins:
+                self._spin()
             self._read(_READ_BYTES)
             if self._received == _BARE_OK_FRAME:
                 self._received = b""
@@ -92,6 +94,10 @@ class Connection:
         body = self._take(8 * count + size)
         words = struct.unpack_from(f"<{count}q", body)
         return Reply(words[0], words[1:], body[8 * count :])
+
+    def has_reply(self, seconds: float) -> bool:
+        """Return whether :meth:`receive` has something to return or to raise, within a time."""
+        return bool(self._received or self._readable.poll(1000 * seconds))
 
     def _spin(self) -> None:
         deadline = time.monotonic() + _SPIN_SECONDS

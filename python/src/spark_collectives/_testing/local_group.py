@@ -54,12 +54,16 @@ def class_path() -> list[str]:
     return [str(bundle(scala)), str(jars / "*")]
 
 
+def java_command(arguments: Sequence[str], more_classes: Sequence[str] = ()) -> list[str]:
+    java = Path(os.environ["JAVA_HOME"], "bin", "java") if os.environ.get("JAVA_HOME") else "java"
+    return [str(java), "-cp", os.pathsep.join([*class_path(), *more_classes]), *arguments]
+
+
 def run_on_jvm(
     main: Sequence[str], function: Callable[[Communicator], T], more_classes: Sequence[str] = ()
 ) -> list[T]:
     """Start a JVM that serves a local group, and run each of its ranks in a thread."""
-    java = Path(os.environ["JAVA_HOME"], "bin", "java") if os.environ.get("JAVA_HOME") else "java"
-    command = [str(java), "-cp", os.pathsep.join([*class_path(), *more_classes]), *main]
+    command = java_command(main, more_classes)
     ranks = _RankThreads(function)
     with (
         tempfile.TemporaryFile("w+", errors="replace") as log,

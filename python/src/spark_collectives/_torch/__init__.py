@@ -1,1 +1,1 @@
-"""Moves the tensors of a torch model between ranks."""
+"""Runs and supervises training processes, and moves a torch model's tensors between ranks."""

@@ -64,6 +64,10 @@ class RankRunner:
 def run_task(pickled_function: bytes, partition: int, records: Iterable[bytes]) -> list[bytes]:
     """Run a rank in one of Spark's Python workers."""
     connection_info, *for_output = (record.decode() for record in records)
+    if connection_info == "launch":
+        # The function starts a training process, and that is the rank.
+        pickle.loads(pickled_function)(*for_output)
+        return []
     with output.sent_to(*for_output) if for_output else nullcontext():
         _run(pickled_function, connection_info)
     return []

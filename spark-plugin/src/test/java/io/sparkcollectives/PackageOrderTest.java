@@ -47,6 +47,7 @@ class PackageOrderTest {
           "ui",
           "driver",
           "python",
+          "torch",
           "sql",
           "/",
           "linalg",

@@ -37,7 +37,8 @@ public record OperatorDescription(
       @Nullable Integer ranks,
       @Nullable String timeout,
       boolean balanced,
-      @Nullable String checkpointDir) {}
+      @Nullable String checkpointDir,
+      boolean training) {}
 
   /** A reduction of a named column, or of the expression at an index. A count has neither. */
   public record Reduced(

@@ -14,6 +14,7 @@ import io.sparkcollectives.internal.python.PythonRank;
 import io.sparkcollectives.internal.sql.OperatorBuilder;
 import io.sparkcollectives.internal.sql.RankValues;
 import io.sparkcollectives.internal.sql.ShardBody;
+import io.sparkcollectives.internal.torch.TrainingRank;
 import java.time.Duration;
 import java.time.format.DateTimeParseException;
 import java.util.HashMap;
@@ -54,14 +55,19 @@ public final class PythonEntryPoint {
     this.timeZone = inputs.get(0).sparkSession().conf().get("spark.sql.session.timeZone");
   }
 
-  /** Serves Python's {@code LocalGroup}. The arguments are a size, then settings and values. */
+  /**
+   * Serves Python's {@code LocalGroup}, or after {@code --training} its {@code TorchDistributor}'s
+   * local mode. The arguments are a size, then settings and values.
+   */
   public static void main(String[] arguments) {
+    int first = arguments[0].equals("--training") ? 1 : 0;
     Map<String, String> settings = new HashMap<>();
-    for (int i = 1; i < arguments.length; i += 2) {
+    for (int i = first + 1; i < arguments.length; i += 2) {
       settings.put(arguments[i], arguments[i + 1]);
     }
     LocalGroupServer.serve(
-        function -> LocalGroup.run(Integer.parseInt(arguments[0]), settings, function));
+        function -> LocalGroup.run(Integer.parseInt(arguments[first]), settings, function),
+        first == 0 ? LocalGroupServer::serveThread : TrainingRank::runLocally);
   }
 
   public static OutputQueue output(SparkContext context) {
@@ -126,6 +132,10 @@ public final class PythonEntryPoint {
     }
     String zone = timeZone;
     Settings settings = operators.settings();
+    if (description.options().training()) {
+      return (ShardBody.LendingGpu)
+          (rank, shards) -> TrainingRank.start(rank, shards, task, schema, zone, settings);
+    }
     return (rank, shards) -> PythonRank.start(rank, shards, task, schema, zone, settings);
   }
 }

@@ -109,6 +109,7 @@ public final class Checkpointer {
         () -> {
           done.bytes.finish();
           done.draft.prepare();
+          rank.session().awaitObservedCallsChecked();
           // The step's vote covers every call so far, so no value rests on a mismatch or an abort.
           rank.withRecovery(((RankCommunicator) rank.communicator())::meetAtCheckpoint);
           done.draft.commit();

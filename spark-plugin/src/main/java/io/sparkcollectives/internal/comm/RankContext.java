@@ -4,6 +4,7 @@ import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.internal.memory.Arena;
 import io.sparkcollectives.internal.protocol.CallSite;
 import io.sparkcollectives.internal.protocol.CallStats;
+import io.sparkcollectives.internal.session.RankSession;
 import io.sparkcollectives.internal.transport.Transport;
 import java.util.function.Supplier;
 
@@ -46,6 +47,13 @@ public interface RankContext {
   void setCallSite(CallSite site);
 
   Checkpointer checkpointer();
+
+  RankSession session();
+
+  String hostOf(int rank);
+
+  /** Finishes all work, and returns once every rank has done so without error. */
+  void commit();
 
   /** Returns what carries the rank's data in this epoch. */
   Transport transport();

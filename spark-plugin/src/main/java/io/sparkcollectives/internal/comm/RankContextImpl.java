@@ -120,7 +120,12 @@ public final class RankContextImpl implements RankContext {
     return state().stats();
   }
 
-  /** Finishes all work, and returns once every rank has done so without error. */
+  @Override
+  public RankSession session() {
+    return session;
+  }
+
+  @Override
   public void commit() {
     guard.run(
         () -> {
@@ -222,7 +227,8 @@ public final class RankContextImpl implements RankContext {
     return arena.device().isHost() ? Collections.frequency(hosts, hostOf(everyone.rank())) : 1;
   }
 
-  String hostOf(int rank) {
+  @Override
+  public String hostOf(int rank) {
     return hosts.get(rank);
   }
 

@@ -209,9 +209,18 @@ public record Settings(
   }
 
   public Settings withTimeout(Duration timeout) {
+    return with(backend, failureConfig.withTimeout(timeout));
+  }
+
+  /** Returns the settings of ranks that leave their GPUs to another process. */
+  public Settings onCpu() {
+    return with(Backend.CPU, failureConfig);
+  }
+
+  private Settings with(Backend otherBackend, FailureConfig otherFailureConfig) {
     return new Settings(
-        backend,
-        failureConfig.withTimeout(timeout),
+        otherBackend,
+        otherFailureConfig,
         resourceWait,
         networkInterface,
         sharedMemory,

@@ -95,16 +95,18 @@ final class DeadlineChecker {
                 latest.pending() != null && !latest.pending().arrived()
                     ? "has earlier work on its stream that has not ended"
                     : latest.activity().describe());
+    String stacks = RankState.describeStacks(late);
     if (nanos < limit) {
       warnedAt = now;
-      warn.accept(facts);
+      warn.accept(facts + stacks);
       return Optional.empty();
     }
     String fix =
         joining
             ? " See its executor's log for why it could not start its communicator."
             : " If it needs longer, raise spark.collectives.timeout.";
-    return Optional.of(new FailureCause(FailureCause.Category.TIMEOUT, !joining, facts + fix));
+    return Optional.of(
+        new FailureCause(FailureCause.Category.TIMEOUT, !joining, facts + fix + stacks));
   }
 
   private Optional<FailureCause> stuck(List<RankState> waiters) {
@@ -150,7 +152,10 @@ final class DeadlineChecker {
   private static String describeCycle(List<RankState> cycle) {
     StringBuilder text = new StringBuilder("Ranks wait for each other in a cycle of ");
     text.append(cycle.size())
-        .append(". Order the calls alike on all ranks, or use sendRecv or group.");
+        .append(
+            cycle.get(0).hasObservedCalls()
+                ? ". Every rank must make the same calls in the same order."
+                : ". Order the calls alike on all ranks, or use sendRecv or group.");
     for (int i = 0; i < Math.min(cycle.size(), MAX_CYCLE_SHOWN); i++) {
       text.append(
           "\n  %s waits for rank %d at %s"

@@ -221,7 +221,9 @@ final class GroupCoordinator {
   private boolean conflictsWithOthers(Heartbeat heartbeat) {
     for (SequenceDigest digest : heartbeat.digests()) {
       SequenceDigest longest = longestDigests.getOrDefault(digest.sequence(), digest);
-      if (digest.firstConflictWith(longest) > 0) {
+      boolean endedEarly =
+          digest.extent() == SequenceDigest.Extent.CLOSED && digest.issued() < longest.issued();
+      if (endedEarly || digest.firstConflictWith(longest) > 0) {
         return true;
       }
       if (digest.issued() >= longest.issued()) {
@@ -366,6 +368,9 @@ final class GroupCoordinator {
       Optional<LinkProbeResult> links = probe.result();
       links.ifPresent(listener::linksProbed);
       haltReason = links.map(LinkProbeResult::describe).map(haltReason::adding).orElse(haltReason);
+    }
+    if (haltReason.cause().kind() == FailureCause.Category.MISMATCH) {
+      haltReason = haltReason.appending(RankState.describeStacks(states));
     }
     decide(haltReason, now);
   }

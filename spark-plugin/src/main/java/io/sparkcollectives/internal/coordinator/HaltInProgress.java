@@ -47,6 +47,13 @@ final class HaltInProgress {
     Reason adding(String sentence) {
       return new Reason(cause.adding(sentence), thrown, recoverable);
     }
+
+    Reason appending(String lines) {
+      return new Reason(
+          new FailureCause(cause.kind(), cause.fatal(), cause.message() + lines),
+          thrown,
+          recoverable);
+    }
   }
 
   private final GroupSpec spec;
@@ -91,6 +98,9 @@ final class HaltInProgress {
       return mismatch.map(Reason::ending).orElse(haltReason);
     }
     FailureCause cause = withOtherFaults(haltReason.cause());
+    if (states.stream().anyMatch(RankState::hasObservedCalls)) {
+      return Reason.ending(cause);
+    }
     for (RankState state : states) {
       if (state.heartbeat != null && state.heartbeat.unrecoverable()) {
         return unrecoverable(cause, state);

@@ -59,7 +59,9 @@ final class MismatchDetector {
   }
 
   private static SequenceDigest digest(RankState state, SequenceId sequence) {
-    return requireNonNullElse(state.digest(sequence), new SequenceDigest(sequence, 0, List.of()));
+    return requireNonNullElse(
+        state.digest(sequence),
+        new SequenceDigest(sequence, 0, List.of(), SequenceDigest.Extent.OPEN));
   }
 
   private static long issued(RankState state, SequenceId sequence) {
@@ -132,15 +134,14 @@ final class MismatchDetector {
 
   /** A voter makes no more calls, so it is already too late for one that another rank has made. */
   private Optional<String> missingCalls(SequenceId sequence, RankState leader) {
-    if (voters.isEmpty()) {
+    if (voters.isEmpty() && !sequence.isObserved()) {
       return Optional.empty();
     }
     List<RankState> behind =
         RankState.on(sequence, states).stream()
             .filter(
                 state ->
-                    state.isVoting(votesPassed)
-                        && issued(state, sequence) < issued(leader, sequence))
+                    hasEnded(state, sequence) && issued(state, sequence) < issued(leader, sequence))
             .toList();
     if (behind.isEmpty()) {
       return Optional.empty();
@@ -152,11 +153,24 @@ final class MismatchDetector {
                 RankState.describe(behind),
                 behind.get(0).activity() == RankActivity.COMMITTING
                     ? "returned"
-                    : "ended a withRecovery step",
+                    : sequence.isObserved()
+                        ? "destroyed its process group"
+                        : "ended a withRecovery step",
                 sequence.describe(number),
                 digest(leader, sequence).callAt(number).map(call -> ", " + call).orElse(""),
                 leader,
                 SAME_CALLS));
+  }
+
+  /** Other threads may go on with an observed sequence while the rank votes for a checkpoint. */
+  private boolean hasEnded(RankState state, SequenceId sequence) {
+    return switch (digest(state, sequence).extent()) {
+      case OPEN ->
+          state.isVoting(votesPassed)
+              && (!sequence.isObserved() || state.activity() == RankActivity.COMMITTING);
+      case CLOSED -> true;
+      case UNKNOWN -> false;
+    };
   }
 
   private Optional<String> differentVotes() {

@@ -15,7 +15,10 @@ import io.sparkcollectives.internal.protocol.RankFault;
 import io.sparkcollectives.internal.protocol.RankLocation;
 import io.sparkcollectives.internal.protocol.SequenceDigest;
 import io.sparkcollectives.internal.protocol.SequenceId;
+import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -23,6 +26,8 @@ import org.jspecify.annotations.Nullable;
 
 /** What the coordinator knows of one rank. Times are the coordinator's ticks. */
 final class RankState {
+  private static final int MAX_STACKS_SHOWN = 3;
+
   final int rank;
 
   /** Known once Spark has sent its task there, or it has reported. */
@@ -194,6 +199,26 @@ final class RankState {
 
   @Nullable SequenceDigest digest(SequenceId sequence) {
     return digests.get(sequence);
+  }
+
+  /** Returns whether another library makes its calls, whose groups cannot be rebuilt in place. */
+  boolean hasObservedCalls() {
+    return digests.keySet().stream().anyMatch(SequenceId::isObserved);
+  }
+
+  /** Returns lines that say where the ranks' training processes are, the odd ones out first. */
+  static String describeStacks(List<RankState> states) {
+    Map<String, List<RankState>> byStack = new LinkedHashMap<>();
+    for (RankState state : states) {
+      if (state.heartbeat != null && !state.heartbeat.stack().isEmpty()) {
+        byStack.computeIfAbsent(state.heartbeat.stack(), unused -> new ArrayList<>()).add(state);
+      }
+    }
+    return byStack.entrySet().stream()
+        .sorted(Comparator.comparingInt(same -> same.getValue().size()))
+        .limit(MAX_STACKS_SHOWN)
+        .map(same -> "\nPython stack of " + describe(same.getValue()) + ":\n" + same.getKey())
+        .collect(joining());
   }
 
   /** Returns the ranks that take part in a sequence's calls. */

@@ -23,6 +23,7 @@ public final class GroupStage {
    *
    * @param inputs each with one partition a rank, and a lineage that a barrier stage accepts
    * @param timeout replaces the setting of that name
+   * @param lendsGpu whether the body gives the task's GPU to another process
    */
   public static <I, T> RDD<T> create(
       List<RDD<I>> inputs,
@@ -30,14 +31,15 @@ public final class GroupStage {
       @Nullable Duration timeout,
       @Nullable String checkpointDir,
       String name,
+      boolean lendsGpu,
       RankTaskBody<I, T> body,
       ClassTag<T> tag) {
     SparkContext context = inputs.get(0).context();
     DriverRuntime.DriverServices driver = DriverRuntime.of(context);
     AvailableSlots slots = driver.slots();
     slots.awaitEnoughFor(ranks);
-    Settings settings =
-        timeout == null ? driver.settings() : driver.settings().withTimeout(timeout);
+    Settings given = lendsGpu ? driver.settings().onCpu() : driver.settings();
+    Settings settings = timeout == null ? given : given.withTimeout(timeout);
     CheckpointLocation directory =
         checkpointDir == null ? null : CheckpointLocation.of(checkpointDir, context);
     RDD<T> rdd =

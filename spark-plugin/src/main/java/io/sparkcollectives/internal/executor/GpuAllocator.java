@@ -24,13 +24,17 @@ final class GpuAllocator {
 
   /** Returns Spark's name for the task's GPU, or null where Spark hands out none. */
   @Nullable String assign(TaskContext task, List<RankLocation> places) {
+    List<String> executors = places.stream().map(RankLocation::executor).toList();
+    int rank = task.partitionId();
+    return assign(task, Collections.frequency(executors.subList(0, rank), executors.get(rank)));
+  }
+
+  @Nullable String assign(TaskContext task, int ranksBefore) {
     if (addresses.isEmpty()) {
       ResourceInformation gpus = task.resourcesJMap().get("gpu");
       return gpus == null || gpus.addresses().length == 0 ? null : gpus.addresses()[0];
     }
-    List<String> executors = places.stream().map(RankLocation::executor).toList();
-    int rank = task.partitionId();
-    String address = take(Collections.frequency(executors.subList(0, rank), executors.get(rank)));
+    String address = take(ranksBefore);
     TaskCompletionListener release = unused -> release(address);
     task.addTaskCompletionListener(release);
     return address;

@@ -47,7 +47,20 @@ public final class FlightRecorder {
   }
 
   public CallRecord record(SequenceId sequence, CallSignature call) {
-    CallRecord entry = logOf(sequence).add(call);
+    return remember(logOf(sequence).add(call));
+  }
+
+  /** Records a call of an observed sequence, under the number that its library gave it. */
+  public CallRecord record(SequenceId sequence, long number, CallSignature call) {
+    return remember(logOf(sequence).add(number, call));
+  }
+
+  /** Adds an observed sequence if it is new, and says how much of it is known. */
+  public void mark(SequenceId sequence, SequenceDigest.Extent extent) {
+    logOf(sequence).limit(extent);
+  }
+
+  private CallRecord remember(CallRecord entry) {
     if (recent.size() == RECENT) {
       recent.remove();
     }
@@ -56,8 +69,8 @@ public final class FlightRecorder {
   }
 
   /**
-   * Folds the digests of all sequences into one number. The ranks' numbers add up to zero if all
-   * agree on every sequence, and otherwise almost surely do not.
+   * Folds the digests of its own sequences into one number. The ranks' numbers add up to zero if
+   * all agree on every sequence, and otherwise almost surely do not.
    *
    * <p>The ranks of a sequence form a ring. Each adds its digest under its own number, and takes it
    * away under the next one's, so that equal digests cancel.
@@ -66,7 +79,7 @@ public final class FlightRecorder {
     long balance = 0;
     for (var entry : logs.entrySet()) {
       SequenceId sequence = entry.getKey();
-      if (!sequence.equals(SequenceId.SETUP)) {
+      if (!sequence.equals(SequenceId.SETUP) && !sequence.isObserved()) {
         int next =
             sequence.isPair()
                 ? sequence.from() + sequence.to() - rank
@@ -100,12 +113,13 @@ public final class FlightRecorder {
   }
 
   public List<SequenceDigest> digests(List<CallRecord> unfinished, boolean inFull) {
-    Map<SequenceId, Long> counts =
+    Map<SequenceId, Long> finished =
         unfinished.stream()
-            .collect(Collectors.groupingBy(CallRecord::sequence, Collectors.counting()));
+            .collect(Collectors.toMap(CallRecord::sequence, call -> call.number() - 1, Math::min));
     List<SequenceDigest> digests = new ArrayList<>();
     logs.forEach(
-        (sequence, log) -> digests.add(log.digest(counts.getOrDefault(sequence, 0L), inFull)));
+        (sequence, log) ->
+            digests.add(log.digest(finished.getOrDefault(sequence, log.issued()), inFull)));
     return digests;
   }
 }

@@ -18,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  * @param bootstrapInfo set while it waits for the other ranks' bootstrap info
  * @param linkProbe set once it listens for a probe of the links
  * @param reports all that it has reported, or none if the coordinator is not yet due a change
+ * @param stack where its training process was last seen, if that may be worth showing
  */
 public record Heartbeat(
     GroupSpec spec,
@@ -41,4 +42,5 @@ public record Heartbeat(
     byte @Nullable [] bootstrapInfo,
     @Nullable LinkProbeReport linkProbe,
     List<ReportedSeries> reports,
-    OutputLines output) {}
+    OutputLines output,
+    String stack) {}

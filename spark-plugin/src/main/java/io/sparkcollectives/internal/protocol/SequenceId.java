@@ -5,13 +5,31 @@ import io.sparkcollectives.internal.common.RankGroup;
 /**
  * A sequence of calls on which some ranks must agree: a communicator's collectives, or the messages
  * from one rank to another. {@code from} and {@code to} are ranks in the whole group.
+ *
+ * @param observedName empty, unless another library makes the calls and the rank only learns of
+ *     them afterwards
  */
-public record SequenceId(long group, int from, int to) {
+public record SequenceId(long group, int from, int to, String observedName) {
   /** The library's own calls, kept apart so that the user's are numbered from 1. */
   public static final SequenceId SETUP = new SequenceId(RankGroup.WHOLE_GROUP, -2, -2);
 
   /** Stands for the votes in the analysis of waits. No call is recorded on it. */
   public static final SequenceId VOTE = new SequenceId(RankGroup.WHOLE_GROUP, -3, -3);
+
+  public SequenceId(long group, int from, int to) {
+    this(group, from, to, "");
+  }
+
+  /**
+   * Returns the collectives of another library's group. The ranks that report it are its members.
+   */
+  public static SequenceId observed(long group, String name) {
+    return new SequenceId(group, -1, -1, name);
+  }
+
+  public boolean isObserved() {
+    return !observedName.isEmpty();
+  }
 
   public static SequenceId ofCollectives(long group) {
     return new SequenceId(group, -1, -1);
@@ -23,6 +41,9 @@ public record SequenceId(long group, int from, int to) {
 
   /** Names the call with the given number, counted from 1. */
   public String describe(long number) {
+    if (isObserved()) {
+      return "operation " + number + " of " + observedName;
+    }
     String split = group == RankGroup.WHOLE_GROUP ? "" : " of split %04x".formatted(group >>> 48);
     if (isPair()) {
       return "message " + number + split + " from rank " + from + " to rank " + to;

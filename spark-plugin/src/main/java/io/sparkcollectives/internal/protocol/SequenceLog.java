@@ -23,15 +23,25 @@ final class SequenceLog {
   private final Deque<SequenceDigest.RunningHash> checkpoints = new ArrayDeque<>();
   private @Nullable List<SequenceDigest.RunningHash> savedCheckpoints;
 
+  private SequenceDigest.Extent extent = SequenceDigest.Extent.OPEN;
+
   SequenceLog(SequenceId sequence, int history) {
     this.sequence = sequence;
     this.history = history;
   }
 
   CallRecord add(CallSignature call) {
-    SequenceDigest.RunningHash last = checkpoints.peekLast();
-    long number = last == null ? 1 : last.number() + 1;
-    long hash = Hashing.add(last == null ? 0 : last.hash(), call.hash(sequence));
+    return add(issued() + 1, call);
+  }
+
+  /** Another library may skip numbers. All ranks skip the same, unless calls went unobserved. */
+  CallRecord add(long number, CallSignature call) {
+    boolean hasGap =
+        (extent == SequenceDigest.Extent.UNKNOWN && number != issued() + 1)
+            || (issued() > 0 && hash() == SequenceDigest.RunningHash.NO_HASH);
+    long hash =
+        hasGap ? SequenceDigest.RunningHash.NO_HASH : Hashing.add(hash(), call.hash(sequence));
+    extent = SequenceDigest.Extent.OPEN;
     SequenceDigest.RunningHash runningHash = new SequenceDigest.RunningHash(number, hash, call);
     while (!checkpoints.isEmpty()
         && Long.lowestOneBit(checkpoints.getLast().number()) < Long.lowestOneBit(number)) {
@@ -43,6 +53,11 @@ final class SequenceLog {
     }
     latest.add(runningHash);
     return new CallRecord(sequence, number, call);
+  }
+
+  /** A sequence whose last calls are unknown cannot be said to have ended with the known ones. */
+  void limit(SequenceDigest.Extent next) {
+    extent = extent == SequenceDigest.Extent.OPEN ? next : extent;
   }
 
   long issued() {
@@ -68,29 +83,30 @@ final class SequenceLog {
     latest.removeIf(runningHash -> runningHash.number() > issued());
   }
 
-  SequenceDigest digest(long unfinished, boolean inFull) {
-    long firstRecent =
-        issued() - (inFull ? latest.size() : Math.min(latest.size(), ROUTINE_HASHES));
+  SequenceDigest digest(long finished, boolean inFull) {
+    int recent = inFull ? latest.size() : Math.min(latest.size(), ROUTINE_HASHES);
     Deque<SequenceDigest.RunningHash> hashes = new ArrayDeque<>();
-    for (var newest = latest.descendingIterator(); hashes.size() < issued() - firstRecent; ) {
+    for (var newest = latest.descendingIterator(); hashes.size() < recent; ) {
       hashes.addFirst(newest.next());
     }
+    long firstRecent = hashes.isEmpty() ? issued() + 1 : hashes.getFirst().number();
     for (var newest = checkpoints.descendingIterator(); newest.hasNext(); ) {
       SequenceDigest.RunningHash checkpoint = newest.next();
-      if (checkpoint.number() <= firstRecent) {
+      if (checkpoint.number() < firstRecent) {
         hashes.addFirst(checkpoint);
       }
     }
     return new SequenceDigest(
         sequence,
-        issued() - unfinished,
+        finished,
         hashes.stream()
             .map(
                 runningHash ->
-                    inFull
+                    inFull || (sequence.isObserved() && runningHash.number() >= firstRecent)
                         ? runningHash
                         : new SequenceDigest.RunningHash(
                             runningHash.number(), runningHash.hash(), null))
-            .toList());
+            .toList(),
+        extent);
   }
 }

@@ -46,7 +46,7 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
 
 /** Converts rows of one schema to and from Arrow's IPC messages, with Spark's own type mapping. */
-final class ArrowRowCodec {
+public final class ArrowRowCodec {
   /** Python finds user-defined types and variants in Spark's schema, which is under this key. */
   private static final String SPARK_SCHEMA = "spark.schema";
 
@@ -55,7 +55,7 @@ final class ArrowRowCodec {
   private final Schema arrowSchema;
   private @Nullable UnsafeProjection toUnsafe;
 
-  ArrowRowCodec(StructType schema, String timeZone) {
+  public ArrowRowCodec(StructType schema, String timeZone) {
     this.declared = schema;
     this.schema = (StructType) storedAs(schema);
     this.arrowSchema =
@@ -107,7 +107,7 @@ final class ArrowRowCodec {
     }
   }
 
-  byte[] schemaMessage() {
+  public byte[] schemaMessage() {
     return written(channel -> MessageSerializer.serialize(channel, arrowSchema));
   }
 
@@ -142,7 +142,7 @@ final class ArrowRowCodec {
   }
 
   /** Returns a copy of a record batch, so that no native memory outlives the call. */
-  InputBatch decode(byte[] message) {
+  public InputBatch decode(byte[] message) {
     try (BufferAllocator allocator = newAllocator();
         VectorSchemaRoot root = VectorSchemaRoot.create(arrowSchema, allocator);
         ReadChannel channel =

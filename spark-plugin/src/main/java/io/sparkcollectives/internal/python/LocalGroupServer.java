@@ -2,7 +2,6 @@ package io.sparkcollectives.internal.python;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.LocalFunction;
 import io.sparkcollectives.api.PythonRankException;
 import io.sparkcollectives.api.RankLostException;
@@ -27,13 +26,22 @@ public final class LocalGroupServer {
 
   private LocalGroupServer() {}
 
-  /** Has {@code group} run a function on each of its ranks, and then ends this process. */
-  public static void serve(Consumer<LocalFunction<Boolean>> group) {
+  /** Serves one rank, and gives {@code announce} what Python needs in order to connect to it. */
+  public interface RankServer {
+    void serve(RankContext rank, Consumer<String> announce) throws IOException;
+  }
+
+  /** Has {@code group} run {@code server} on each of its ranks, and then ends this process. */
+  public static void serve(Consumer<LocalFunction<Boolean>> group, RankServer server) {
     PrintStream lines = new PrintStream(new FileOutputStream(FileDescriptor.out), true, UTF_8);
     System.setOut(System.err);
     DaemonThreads.start("parent", LocalGroupServer::haltWithParent);
     try {
-      group.accept(comm -> runRank(comm, lines));
+      group.accept(
+          comm -> {
+            server.serve(RankContext.of(comm), info -> lines.println("rank " + info));
+            return true;
+          });
       lines.println("end " + ReplyStatus.OK + " " + HandleTable.NONE);
     } catch (RuntimeException | Error e) {
       long rank = e instanceof PythonRankException raised ? raised.rank() : HandleTable.NONE;
@@ -51,21 +59,20 @@ public final class LocalGroupServer {
     Runtime.getRuntime().halt(1);
   }
 
-  private static boolean runRank(Communicator comm, PrintStream lines) throws IOException {
-    RankContext rank = RankContext.of(comm);
-    try (WorkerConnection connection = new WorkerConnection(accept(rank, lines))) {
+  public static void serveThread(RankContext rank, Consumer<String> announce) throws IOException {
+    try (WorkerConnection connection = new WorkerConnection(accept(rank, announce))) {
       var unusedProcess = connection.read();
       RequestDispatcher dispatcher = new RequestDispatcher(connection, rank, "UTC");
       dispatcher.sendHandshake(List.of(), new byte[0]);
       var unusedRows = dispatcher.serve();
       dispatcher.release();
-      return true;
     }
   }
 
-  private static SocketChannel accept(RankContext rank, PrintStream lines) throws IOException {
+  private static SocketChannel accept(RankContext rank, Consumer<String> announce)
+      throws IOException {
     try (WorkerListener listener = new WorkerListener()) {
-      lines.println("rank " + listener.connectionInfo());
+      announce.accept(listener.connectionInfo());
       return listener
           .await(rank, TIMEOUT, () -> false)
           .orElseThrow(() -> new RankLostException("Its Python thread did not connect.", null));

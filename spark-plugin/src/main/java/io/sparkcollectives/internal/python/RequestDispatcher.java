@@ -21,7 +21,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
 /** Carries out one worker's requests, on the rank's own thread. */
-final class RequestDispatcher {
+public final class RequestDispatcher {
   private final WorkerConnection connection;
   private final RankContext rank;
   private final HandleTable handles = new HandleTable();
@@ -30,21 +30,26 @@ final class RequestDispatcher {
   private final TimeZoneRequests timeZones;
   private final CheckpointRequests checkpoints;
 
-  RequestDispatcher(WorkerConnection connection, RankContext rank, String timeZone) {
+  public RequestDispatcher(WorkerConnection connection, RankContext rank, String timeZone) {
     this.connection = connection;
     this.rank = rank;
     this.checkpoints = new CheckpointRequests(rank.checkpointer());
     this.timeZones = new TimeZoneRequests(timeZone);
   }
 
-  /** Tells the worker the protocol, who it is, its shards, and the Arrow schema of its output. */
-  void sendHandshake(List<? extends Shard> inputs, byte[] outputSchema) {
+  /** Answers the first request on any connection, so that Python can check the jar's version. */
+  public static void sendProtocol(WorkerConnection connection) {
     String protocol =
         Stream.of(
                 RequestType.values(), ReplyStatus.values(), ElementType.values(), ReduceOp.values())
             .flatMap(names -> Stream.of(names).map(Object::toString))
             .collect(joining(" "));
     connection.write(WorkerMessage.reply(ReplyStatus.OK, protocol.getBytes(UTF_8)));
+  }
+
+  /** Tells the worker the protocol, who it is, its shards, and the Arrow schema of its output. */
+  public void sendHandshake(List<? extends Shard> inputs, byte[] outputSchema) {
+    sendProtocol(connection);
     Communicator comm = rank.communicator();
     LongStream facts =
         Stream.of(
@@ -63,7 +68,7 @@ final class RequestDispatcher {
    *     yet.
    * @throws PythonRankException if it raised an exception
    */
-  Optional<byte[]> serve() {
+  public Optional<byte[]> serve() {
     while (true) {
       WorkerMessage request = connection.read();
       RequestType kind = request.nextOf(RequestType.ALL);
@@ -83,7 +88,7 @@ final class RequestDispatcher {
   }
 
   /** Unmaps the worker's memory, and then lets it go. */
-  void release() {
+  public void release() {
     handles.dropAll(SharedSegment.class);
     connection.write(WorkerMessage.ok());
   }

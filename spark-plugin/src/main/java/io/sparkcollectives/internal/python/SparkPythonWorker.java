@@ -33,7 +33,7 @@ import scala.collection.JavaConverters;
  * One of Spark's own Python workers, so that the user's interpreter, files, broadcasts and
  * accumulators work as in any task. Spark's channel to it carries only how to connect.
  */
-final class SparkPythonWorker {
+public final class SparkPythonWorker {
   /** Spark gives a worker's process less than this to start. The rest is for importing NumPy. */
   private static final Duration TIMEOUT = Duration.ofMinutes(2);
 
@@ -41,7 +41,7 @@ final class SparkPythonWorker {
 
   private final CompletableFuture<Boolean> end = new CompletableFuture<>();
 
-  SparkPythonWorker(PythonFunction function, List<String> records) {
+  public SparkPythonWorker(PythonFunction function, List<String> records) {
     TaskContext task = TaskContext.get();
     scala.collection.Iterator<byte[]> output = start(function, records, task);
     // Spark talks to its worker only while someone waits for the output, of which there is none.
@@ -90,7 +90,7 @@ final class SparkPythonWorker {
   }
 
   /** Waits for the worker to connect. Meanwhile the rank is not late. */
-  SocketChannel accept(WorkerListener listener, RankContext rank) {
+  public SocketChannel accept(WorkerListener listener, RankContext rank) {
     return rank.load(
         () -> {
           try {
@@ -117,7 +117,7 @@ final class SparkPythonWorker {
   }
 
   /** Waits until Spark has the accumulators' updates, and has taken the worker back. */
-  void awaitEnd(RankContext rank) {
+  public void awaitEnd(RankContext rank) {
     awaitEnd(rank, TIMEOUT, "end");
   }
 

@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * timeout, and its thread is interrupted when the group fails. Both an interrupt and the loss of
  * the worker throw {@link RankLostException}.
  */
-final class WorkerConnection implements AutoCloseable {
+public final class WorkerConnection implements AutoCloseable {
   private static final int HEADER_BYTES = 2 * Integer.BYTES;
   private static final int MAX_FRAME_BYTES = 64 << 20;
   private static final long TICK_MILLIS = 100;
@@ -35,7 +35,7 @@ final class WorkerConnection implements AutoCloseable {
   private ByteBuffer outgoing = frame(4096);
   private volatile @Nullable RankLostException loss;
 
-  WorkerConnection(SocketChannel channel) throws IOException {
+  public WorkerConnection(SocketChannel channel) throws IOException {
     this.channel = channel;
     this.selector = Selector.open();
     this.key = channel.register(selector, SelectionKey.OP_READ);
@@ -45,8 +45,13 @@ final class WorkerConnection implements AutoCloseable {
     return ByteBuffer.allocateDirect(bytes).order(ByteOrder.LITTLE_ENDIAN);
   }
 
-  WorkerMessage read() {
-    fill(HEADER_BYTES);
+  public WorkerMessage read() {
+    return read(() -> {});
+  }
+
+  /** Runs {@code whileWaiting} about every 100 ms in which nothing comes. */
+  public WorkerMessage read(Runnable whileWaiting) {
+    fill(HEADER_BYTES, whileWaiting);
     long size =
         HEADER_BYTES
             + Integer.toUnsignedLong(incoming.getInt(0)) * Long.BYTES
@@ -54,7 +59,7 @@ final class WorkerConnection implements AutoCloseable {
     if (size > MAX_FRAME_BYTES) {
       throw lose("It sent a request of " + size + " bytes.", null);
     }
-    fill((int) size);
+    fill((int) size, whileWaiting);
     incoming.flip();
     long[] words = new long[incoming.getInt()];
     byte[] data = new byte[incoming.getInt()];
@@ -63,7 +68,7 @@ final class WorkerConnection implements AutoCloseable {
     return new WorkerMessage(words, data);
   }
 
-  private void fill(int bytes) {
+  private void fill(int bytes, Runnable whileWaiting) {
     if (bytes > incoming.capacity()) {
       incoming = frame(bytes).put(incoming.flip());
     }
@@ -78,6 +83,7 @@ final class WorkerConnection implements AutoCloseable {
           letOthersRun();
         } else if (read == 0) {
           await(SelectionKey.OP_READ);
+          whileWaiting.run();
         }
       }
     } catch (IOException e) {
@@ -91,7 +97,7 @@ final class WorkerConnection implements AutoCloseable {
     Thread.yield();
   }
 
-  void write(WorkerMessage message) {
+  public void write(WorkerMessage message) {
     int size = HEADER_BYTES + message.words().length * Long.BYTES + message.data().length;
     outgoing = size > outgoing.capacity() ? frame(size) : outgoing.clear();
     outgoing.putInt(message.words().length).putInt(message.data().length);

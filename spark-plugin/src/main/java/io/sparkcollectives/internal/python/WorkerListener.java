@@ -26,9 +26,9 @@ import java.util.function.BooleanSupplier;
 
 /**
  * Where a rank waits for its Python worker. The socket is in a directory that only this user can
- * enter, and admits the one client that knows this rank's secret. Closing removes both.
+ * enter, and admits only clients that know this rank's secret. Closing removes both.
  */
-final class WorkerListener implements AutoCloseable {
+public final class WorkerListener implements AutoCloseable {
   private static final int SECRET_BYTES = 32;
   private static final int MAX_UNAUTHENTICATED = 16;
   private static final long TICK_MILLIS = 50;
@@ -45,7 +45,7 @@ final class WorkerListener implements AutoCloseable {
   private final ServerSocketChannel server;
   private final Selector selector;
 
-  WorkerListener() throws IOException {
+  public WorkerListener() throws IOException {
     RANDOM.nextBytes(secret);
     String parent = Path.of(System.getProperty("java.io.tmpdir")).toAbsolutePath().toString();
     directory =
@@ -66,19 +66,19 @@ final class WorkerListener implements AutoCloseable {
   }
 
   /** Returns what the worker needs in order to get in. */
-  String connectionInfo() {
+  public String connectionInfo() {
     return HexFormat.of().formatHex(secret) + " " + path;
   }
 
   /** Returns where the worker may make a named pipe, before it connects. */
-  Path pipe() {
+  public Path pipe() {
     return directory.resolve("output");
   }
 
   /**
    * Returns the worker's connection, unless it is late or {@code isGone} says that it never comes.
    */
-  Optional<SocketChannel> await(RankContext rank, Duration timeout, BooleanSupplier isGone)
+  public Optional<SocketChannel> await(RankContext rank, Duration timeout, BooleanSupplier isGone)
       throws IOException {
     long began = System.nanoTime();
     Optional<SocketChannel> worker = Optional.empty();
@@ -99,6 +99,7 @@ final class WorkerListener implements AutoCloseable {
       if (key.channel() instanceof SocketChannel client
           && knowsSecret(client, (ByteBuffer) key.attachment())) {
         unauthenticated.remove(client);
+        key.cancel();
         return Optional.of(client);
       }
     }

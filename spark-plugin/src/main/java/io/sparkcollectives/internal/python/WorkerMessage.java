@@ -7,7 +7,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Some numbers, which are read in order, and some bytes. It is a request or a reply. */
-final class WorkerMessage {
+public final class WorkerMessage {
   private static final byte[] NO_DATA = {};
 
   private final long[] words;
@@ -27,7 +27,11 @@ final class WorkerMessage {
     return new WorkerMessage(words, data);
   }
 
-  static WorkerMessage ok(long... values) {
+  public static WorkerMessage ok(byte[] data) {
+    return reply(ReplyStatus.OK, data);
+  }
+
+  public static WorkerMessage ok(long... values) {
     return reply(ReplyStatus.OK, NO_DATA, values);
   }
 
@@ -43,11 +47,11 @@ final class WorkerMessage {
     return words;
   }
 
-  byte[] data() {
+  public byte[] data() {
     return data;
   }
 
-  String text() {
+  public String text() {
     return new String(data, UTF_8);
   }
 
@@ -55,7 +59,7 @@ final class WorkerMessage {
     return position < words.length;
   }
 
-  long next() {
+  public long next() {
     return words[position++];
   }
 
@@ -67,7 +71,7 @@ final class WorkerMessage {
     return (int) value;
   }
 
-  <T> T nextOf(List<T> choices) {
+  public <T> T nextOf(List<T> choices) {
     return choices.get(nextInt());
   }
 

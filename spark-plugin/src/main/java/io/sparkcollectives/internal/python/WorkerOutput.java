@@ -21,7 +21,7 @@ import org.slf4j.LoggerFactory;
  * Reads the pipe that is a worker's standard output and error, a line at a time. A thread of the
  * worker could not: native code may print while it holds Python's lock.
  */
-final class WorkerOutput {
+public final class WorkerOutput {
   static final int MAX_LINE_BYTES = 4000;
 
   /** More than a pipe holds, so that one {@link #drain} takes all that was written before it. */
@@ -31,7 +31,8 @@ final class WorkerOutput {
   private static final long IDLE_NANOS = TimeUnit.MILLISECONDS.toNanos(20);
 
   private final InputStream pipe;
-  private final boolean logIsDrivers = SparkEnv.get().executorId().equals(SparkSettings.DRIVER);
+  private final boolean logIsDrivers =
+      SparkEnv.get() == null || SparkEnv.get().executorId().equals(SparkSettings.DRIVER);
   private final byte[] buffer = new byte[64 << 10];
   private final ByteArrayOutputStream line = new ByteArrayOutputStream();
   private @Nullable Predicate<String> toDriver;
@@ -40,7 +41,7 @@ final class WorkerOutput {
   /**
    * Gives lines to {@code toDriver}, which says whether it took them, and to the executor's log.
    */
-  WorkerOutput(Path path, Predicate<String> toDriver) throws IOException {
+  public WorkerOutput(Path path, Predicate<String> toDriver) throws IOException {
     // With no writer, as when the worker has just died, opening a pipe to read would never return.
     RandomAccessFile writer = new RandomAccessFile(path.toFile(), "rw");
     try (writer) {
@@ -68,7 +69,7 @@ final class WorkerOutput {
   }
 
   /** Passes on all that has been written so far. What comes later goes only to the log. */
-  synchronized void end() {
+  public synchronized void end() {
     try {
       drain();
     } catch (IOException e) {
@@ -81,7 +82,7 @@ final class WorkerOutput {
   }
 
   /** Returns whether there was anything. It never waits. */
-  private synchronized boolean drain() throws IOException {
+  public synchronized boolean drain() throws IOException {
     int total = 0;
     while (toDriver != null && total < DRAIN_BYTES && pipe.available() > 0) {
       int count = pipe.read(buffer);

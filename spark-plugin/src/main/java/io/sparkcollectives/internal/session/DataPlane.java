@@ -23,7 +23,7 @@ public interface DataPlane {
       boolean connecting,
       long bytes,
       long bytesMoved) {
-    static final CallProgress NONE = new CallProgress(List.of(), false, false, 0, 0);
+    public static final CallProgress NONE = new CallProgress(List.of(), false, false, 0, 0);
   }
 
   CallProgress progress();
@@ -41,6 +41,18 @@ public interface DataPlane {
 
   /** Accepts no more results. */
   void halt();
+
+  /**
+   * Returns whether, after {@link #halt}, all of its calls have been recorded that ever will be.
+   */
+  default boolean hasHalted() {
+    return true;
+  }
+
+  /** Returns where the code that makes its calls was last seen, if that is in another process. */
+  default String stack() {
+    return "";
+  }
 
   /**
    * Stops all calls and lets go of all memory. It may never return.

@@ -7,6 +7,7 @@ import io.sparkcollectives.api.CollectiveTimeoutException;
 import io.sparkcollectives.internal.common.ChangeSignal;
 import io.sparkcollectives.internal.common.DaemonThreads;
 import io.sparkcollectives.internal.common.Formatting;
+import io.sparkcollectives.internal.common.PauseAwareClock;
 import io.sparkcollectives.internal.protocol.FailureCause;
 import io.sparkcollectives.internal.protocol.GroupSpec;
 import io.sparkcollectives.internal.protocol.RankFault;
@@ -59,6 +60,10 @@ public final class RankSession {
 
   public RankStateMachine state() {
     return state;
+  }
+
+  public PauseAwareClock clock() {
+    return watchdog.clock();
   }
 
   /** Waits for a rendezvous that does not go through the coordinator. */
@@ -156,6 +161,14 @@ public final class RankSession {
     await(state::hasCommitted);
   }
 
+  /**
+   * Returns once the coordinator has compared the observed calls so far with what other ranks have
+   * sent. So of ranks that all come here and disagree, the last is halted.
+   */
+  public void awaitObservedCallsChecked() {
+    await(state.sendObservedCalls());
+  }
+
   /** Throws if this rank has failed, or its step must run again. */
   public void checkAlive() {
     if (state.isBroken()) {
@@ -234,12 +247,7 @@ public final class RankSession {
    * @return whether the rank's memory is no longer touched, and may be freed
    */
   public boolean leave(BooleanSupplier isDeviceIdle) {
-    monitor.stopInterrupting();
-    if (!state.isDecided()) {
-      state.failAsLost(new CollectiveException("Its task ended before its output."));
-    }
-    state.setAwaited(true);
-    awaitUninterruptibly(state::isDecided);
+    awaitVerdict();
     state.abort();
     awaitUninterruptibly(() -> state.isDataPlaneGone() || state.isAbortOverdue());
     monitor.check();
@@ -255,6 +263,16 @@ public final class RankSession {
       return false;
     }
     return true;
+  }
+
+  /** Does the first wait of {@link #leave}. */
+  public void awaitVerdict() {
+    monitor.stopInterrupting();
+    if (!state.isDecided()) {
+      state.failAsLost(new CollectiveException("Its task ended before its output."));
+    }
+    state.setAwaited(true);
+    awaitUninterruptibly(state::isDecided);
   }
 
   private void awaitUninterruptibly(BooleanSupplier done) {

@@ -31,6 +31,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -51,6 +52,7 @@ public final class RankStateMachine {
   private final Runnable onChange;
   private final FlightRecorder recorder;
   private final DataPlaneHolder plane;
+  private final DataPlaneHolder observed;
   private final InputProgress input = new InputProgress();
   private final RankReports reports;
   private final RankOutput output;
@@ -61,6 +63,7 @@ public final class RankStateMachine {
   private HeartbeatResponse response = HeartbeatResponse.initial();
   private long lastResponseAt;
   private long serial;
+  private long answeredSerial;
   private String gpu = "";
   private RankActivity activity = RankActivity.JOINING;
   private long votesPassed;
@@ -106,6 +109,7 @@ public final class RankStateMachine {
     this.onChange = onChange;
     this.recorder = new FlightRecorder(RankGroup.wholeGroup(rank, spec.size()), spec.history());
     this.plane = new DataPlaneHolder(disposableThreads);
+    this.observed = new DataPlaneHolder(disposableThreads);
     this.lastResponseAt = clock.now();
   }
 
@@ -194,6 +198,39 @@ public final class RankStateMachine {
     return true;
   }
 
+  /**
+   * Takes a second data plane, whose calls another library makes. From now on a fault ends the
+   * attempt.
+   */
+  public synchronized void observe(DataPlane other) {
+    observed.set(other);
+    refresh();
+  }
+
+  /**
+   * Records observed calls, and has the data plane take note before any heartbeat can tell of them.
+   * They have been made already, so a halt does not refuse them.
+   */
+  public synchronized void recordObserved(Consumer<FlightRecorder> record) {
+    record.accept(recorder);
+    if (isHalted()) {
+      onChange.run();
+    }
+  }
+
+  /** Returns a check of whether the coordinator has seen all calls that are observed by now. */
+  synchronized BooleanSupplier sendObservedCalls() {
+    long needed = observed.get().isPresent() ? serial + 1 : 0;
+    if (needed > 0) {
+      onChange.run();
+    }
+    return () -> isAnswered(needed);
+  }
+
+  private synchronized boolean isAnswered(long heartbeat) {
+    return answeredSerial >= heartbeat;
+  }
+
   /** Says where the calls from now on are made. */
   public synchronized void setCallSite(CallSite site) {
     callSite = site;
@@ -255,7 +292,7 @@ public final class RankStateMachine {
     movedBytes.addAndGet(bytes);
   }
 
-  void countWait(long nanos) {
+  public void countWait(long nanos) {
     waitNanos.addAndGet(nanos);
   }
 
@@ -354,7 +391,7 @@ public final class RankStateMachine {
 
   /** Reports an error after which the group may be rebuilt, unless its source is already gone. */
   public synchronized void onTransportError(DataPlane source, TransportException error) {
-    if (fault == null && plane.get().filter(source::equals).isPresent()) {
+    if (fault == null && planes().anyMatch(source::equals)) {
       fault = RankFault.of(rank, RankFault.Recoverability.TRANSPORT, error);
       refresh();
     }
@@ -431,14 +468,21 @@ public final class RankStateMachine {
   /** Starts to abort the data plane, if there is one. */
   public synchronized void abort() {
     plane.abort(clock.now(), committed, onChange);
+    observed.abort(clock.now(), committed, onChange);
+  }
+
+  private Stream<DataPlane> planes() {
+    return Stream.concat(plane.get().stream(), observed.get().stream());
   }
 
   public synchronized boolean isDataPlaneGone() {
-    return plane.isEmpty();
+    return plane.isEmpty() && observed.isEmpty();
   }
 
   public synchronized boolean isAbortOverdue() {
-    return plane.nanosAborting(clock.now()) > spec.failureConfig().abortNanos();
+    long now = clock.now();
+    return Math.max(plane.nanosAborting(now), observed.nanosAborting(now))
+        > spec.failureConfig().abortNanos();
   }
 
   /** Enforces the deadlines that do not depend on the coordinator. */
@@ -462,6 +506,7 @@ public final class RankStateMachine {
   private boolean isWatched() {
     return awaited
         || errorThrown
+        || observed.get().isPresent()
         || spec.failureConfig().asyncErrorHandling()
         || !polledCallHasEnded.getAsBoolean();
   }
@@ -470,7 +515,7 @@ public final class RankStateMachine {
   private void refresh() {
     broken = isHalted() || planeEpoch != epoch();
     if (isHalted()) {
-      plane.get().ifPresent(DataPlane::halt);
+      planes().forEach(DataPlane::halt);
       if (activity == RankActivity.JOINING || !isIdle()) {
         giveUpUnlessInStep();
       }
@@ -519,10 +564,17 @@ public final class RankStateMachine {
   }
 
   public synchronized Heartbeat heartbeat() {
-    DataPlane.CallProgress progress =
+    DataPlane.CallProgress own =
         rendezvous != null
             ? new DataPlane.CallProgress(List.of(List.of(rendezvous)), true, false, 0, 0)
             : plane.get().map(DataPlane::progress).orElse(DataPlane.CallProgress.NONE);
+    DataPlane.CallProgress other =
+        observed.get().map(DataPlane::progress).orElse(DataPlane.CallProgress.NONE);
+    DataPlane.CallProgress progress = own.unfinished().isEmpty() ? other : own;
+    List<CallRecord> unfinished =
+        Stream.concat(own.unfinished().stream(), other.unfinished().stream())
+            .flatMap(List::stream)
+            .toList();
     PendingCall pending =
         progress.unfinished().isEmpty()
             ? null
@@ -549,21 +601,23 @@ public final class RankStateMachine {
         input.size(),
         pending,
         progress.connecting(),
-        recorder.digests(progress.unfinished().stream().flatMap(List::stream).toList(), halted),
+        recorder.digests(unfinished, halted),
         recorder.recent(),
-        halted,
+        halted && planes().allMatch(DataPlane::hasHalted),
         unrecoverable && (halted || fault == null),
         halted ? fault : null,
         bootstrapInfo,
         prober == null ? null : prober.report(),
         reports.toSend(clock.now(), ending),
-        output.toSend(ending));
+        output.toSend(ending),
+        observed.get().map(DataPlane::stack).orElse(""));
   }
 
   public synchronized void apply(HeartbeatResponse next) {
     lastResponseAt = clock.now();
     reports.delivered(lastResponseAt);
     output.delivered();
+    answeredSerial = serial;
     if (next.revision() < response.revision() || isDecided()) {
       return;
     }

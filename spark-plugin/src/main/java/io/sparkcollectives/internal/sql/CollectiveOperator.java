@@ -51,6 +51,11 @@ abstract class CollectiveOperator implements Serializable {
     return hasOneRow() ? 1 : ranks;
   }
 
+  /** Returns whether its ranks give their GPUs to other processes, and stay off them. */
+  boolean lendsGpu() {
+    return false;
+  }
+
   /** Returns whether it runs the user's code, whose result may differ from run to run. */
   boolean runsFunction() {
     return false;

@@ -62,6 +62,7 @@ record CollectiveStage(StageSpec spec, StageMetrics metrics) {
         spec.timeout(),
         spec.checkpointDir(),
         spec.label(),
+        spec.operator().lendsGpu(),
         (rank, own) -> {
           counts.countRank(rank);
           return body.run(rank, own);

@@ -51,6 +51,11 @@ final class RunOperator extends ShardLoadingOperator {
   }
 
   @Override
+  boolean lendsGpu() {
+    return body instanceof ShardBody.LendingGpu;
+  }
+
+  @Override
   int partitions(int ranks) {
     return 1;
   }

@@ -16,4 +16,7 @@ public interface ShardBody extends Serializable {
    * @param shards one for each input; they are closed when the task ends
    */
   Iterator<InputBatch> run(RankContext rank, List<RankShard> shards) throws Exception;
+
+  /** A body that gives the task's GPU to another process. Its own calls use the CPU backend. */
+  interface LendingGpu extends ShardBody {}
 }

@@ -63,7 +63,8 @@ class FlightRecordTableTest {
               null,
               null,
               List.of(),
-              OutputLines.NONE),
+              OutputLines.NONE,
+              ""),
           0);
       states.add(state);
     }

@@ -158,7 +158,8 @@ public final class ScriptedGroup {
             null,
             probe,
             List.of(),
-            OutputLines.NONE);
+            OutputLines.NONE,
+            "");
     return coordinator.onHeartbeat(
         HeartbeatCodec.HEARTBEATS
             .decode(HeartbeatCodec.HEARTBEATS.encode(List.of(heartbeat)))

@@ -97,7 +97,8 @@ class RowOperatorsContractTest {
             .parallelize(List.of(), 2);
 
     RDD<String> stage =
-        GroupStage.create(List.of(input.rdd()), 2, null, null, "test", body, input.classTag());
+        GroupStage.create(
+            List.of(input.rdd()), 2, null, null, "test", false, body, input.classTag());
 
     String path = "gpu=" + (TestCluster.backend() == Backend.NCCL);
     assertThat(stage.toJavaRDD().collect())

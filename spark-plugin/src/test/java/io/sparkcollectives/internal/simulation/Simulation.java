@@ -289,7 +289,8 @@ final class Simulation extends CoordinatorListener {
         r.bootstrapInfo(),
         r.linkProbe(),
         r.reports(),
-        r.output());
+        r.output(),
+        r.stack());
   }
 
   /** Loses, delays, reorders and repeats. */

@@ -1,0 +1,51 @@
+package io.sparkcollectives.internal.executor;
+
+import io.sparkcollectives.internal.conf.NcclVariables;
+import io.sparkcollectives.internal.conf.Settings;
+import io.sparkcollectives.internal.conf.SparkSettings;
+import io.sparkcollectives.internal.transport.nccl.NcclConfFiles;
+import java.net.InetAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.spark.TaskContext;
+import org.jspecify.annotations.Nullable;
+
+/** The GPU and the network that a rank gives to another process. Nothing here loads CUDA. */
+public final class LentResources {
+  private LentResources() {}
+
+  /** Returns Spark's name for the task's GPU, or null where Spark hands out none. */
+  public static @Nullable String gpu(TaskContext task, int localRank) {
+    return ExecutorRuntime.get().gpus.assign(task, localRank);
+  }
+
+  /** Returns the variables with which NCCL and Gloo would use the network as our own ranks do. */
+  public static Map<String, String> variables(Settings settings) {
+    ExecutorRuntime.ExecutorServices executor = ExecutorRuntime.get();
+    Map<String, String> variables = new HashMap<>(settings.ncclEnvironment());
+    Map<String, String> given = new HashMap<>(variables);
+    given.putAll(System.getenv());
+    NcclConfFiles.read(given).forEach(given::putIfAbsent);
+    InetAddress network =
+        NetworkInterfaces.addressOf(
+            settings.networkInterface(), SparkSettings.listeningHost(executor.location.executor()));
+    NetworkInterfaces.interfaceOf(network)
+        .ifPresent(
+            name -> {
+              variables.put("GLOO_SOCKET_IFNAME", name);
+              if (!given.containsKey(NcclVariables.SOCKET_INTERFACE)) {
+                variables.put(NcclVariables.SOCKET_INTERFACE, "=" + name);
+              }
+            });
+    variables.putAll(
+        GpuIsolation.variables(
+            Path.of("/dev"),
+            Files::isReadable,
+            executor.gpuCount,
+            name -> Optional.ofNullable(given.get(name))));
+    return variables;
+  }
+}
