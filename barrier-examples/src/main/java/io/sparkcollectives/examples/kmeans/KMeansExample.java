@@ -11,12 +11,15 @@ import io.sparkcollectives.examples.cli.RanksOption;
 import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.input.Features;
 import io.sparkcollectives.examples.input.Input;
+import io.sparkcollectives.internal.linalg.Blas;
+import io.sparkcollectives.internal.linalg.FeatureMatrix;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
@@ -67,21 +70,19 @@ public final class KMeansExample implements Example {
   private static RankFunction fit(
       double[][] start, int maxIterations, int checkpointEvery, ProgressLog.Lines progress) {
     return (comm, shard) -> {
-      KMeans.Model model =
-          KMeans.fit(
-              comm,
-              shard.column(Features.VALUES),
-              start,
-              maxIterations,
-              checkpointEvery,
-              round -> {
-                if (comm.rank() == 0) {
-                  progress.add(
-                      "iteration %d: cost %s, %d rows moved"
-                          .formatted(
-                              round.iterations(), Report.number(round.cost()), round.moved()));
-                }
-              });
+      Consumer<KMeans.Model> log =
+          round -> {
+            if (comm.rank() == 0) {
+              progress.add(
+                  "iteration %d: cost %s, %d rows moved"
+                      .formatted(round.iterations(), Report.number(round.cost()), round.moved()));
+            }
+          };
+      KMeans.Model model;
+      try (Blas blas = Blas.of(comm);
+          FeatureMatrix rows = FeatureMatrix.load(blas, shard)) {
+        model = KMeans.fit(comm, rows, start, maxIterations, checkpointEvery, log);
+      }
       Row row =
           RowFactory.create(
               comm.backend().name(),

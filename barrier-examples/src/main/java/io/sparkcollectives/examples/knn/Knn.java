@@ -2,9 +2,9 @@ package io.sparkcollectives.examples.knn;
 
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
-import io.sparkcollectives.api.ElementType;
-import io.sparkcollectives.examples.cuda.Blas;
-import io.sparkcollectives.examples.cuda.BlasMatrix;
+import io.sparkcollectives.internal.linalg.Blas;
+import io.sparkcollectives.internal.linalg.BlasMatrix;
+import io.sparkcollectives.internal.linalg.Doubles;
 import java.util.List;
 import java.util.concurrent.CancellationException;
 import java.util.stream.LongStream;
@@ -40,28 +40,35 @@ final class Knn {
     List<NearestNeighbors> found =
         LongStream.of(own.numbers()).mapToObj(n -> new NearestNeighbors(n, k)).toList();
     try (Blas blas = Blas.of(comm)) {
-      all.forEach(other -> offer(own, other, products(comm, blas, own, other), found));
+      all.forEach(other -> offer(own, other, products(blas, own, other), found));
     }
     return found;
   }
 
-  private static double[] products(Communicator comm, Blas blas, RowTile own, RowTile other) {
+  private static double[] products(Blas blas, RowTile own, RowTile other) {
     // Long work between two calls is cancelled by an interrupt.
     if (Thread.currentThread().isInterrupted()) {
       throw new CancellationException("The search was interrupted.");
     }
-    BlasMatrix x = own.matrix();
-    BlasMatrix y = other.matrix();
-    try (Buffer products = comm.allocate(ElementType.FLOAT64, (long) x.rows() * y.rows())) {
-      blas.multiply(1, x, y.transpose(), 0, new BlasMatrix(products, x.rows(), y.rows()));
-      return products.toDoubleArray();
+    int count = own.numbers().length;
+    int otherCount = other.numbers().length;
+    try (Doubles x = blas.read(own.rows());
+        Doubles y = blas.read(other.rows());
+        Doubles products = blas.allocate((long) count * otherCount)) {
+      blas.multiply(
+          1,
+          new BlasMatrix(x, count, own.width()),
+          new BlasMatrix(y, otherCount, own.width()).transpose(),
+          0,
+          new BlasMatrix(products, count, otherCount));
+      return products.toArray();
     }
   }
 
   private static void offer(
       RowTile own, RowTile other, double[] products, List<NearestNeighbors> found) {
     // Twice the most that rounding can put between the two ways, as a share of |x|^2 + |y|^2.
-    double slack = 4 * (own.matrix().columns() + 4.0) * Math.ulp(1.0);
+    double slack = 4 * (own.width() + 4.0) * Math.ulp(1.0);
     for (int i = 0, at = 0; i < found.size(); i++) {
       NearestNeighbors nearest = found.get(i);
       for (int j = 0; j < other.numbers().length; j++, at++) {

@@ -1,12 +1,11 @@
 package io.sparkcollectives.examples.knn;
 
 import io.sparkcollectives.api.Buffer;
-import io.sparkcollectives.examples.cuda.BlasMatrix;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
-/** A few consecutive rows: as a matrix on the device, and as a copy on the heap. */
-record RowTile(BlasMatrix matrix, long[] numbers, double[] values, double[] squaredNorms) {
+/** A few consecutive rows: on the device, and as a copy on the heap. */
+record RowTile(Buffer rows, int width, long[] numbers, double[] values, double[] squaredNorms) {
   private static final int MAX_ROWS = 512;
   private static final int MAX_VALUES = 1 << 20;
 
@@ -21,16 +20,15 @@ record RowTile(BlasMatrix matrix, long[] numbers, double[] values, double[] squa
             first -> {
               int count = (int) Math.min(step, numbers.count() - first);
               Buffer rows = values.slice(first * width, (long) count * width);
-              return of(
-                  new BlasMatrix(rows, count, width), numbers.slice(first, count).toLongArray());
+              return of(rows, width, numbers.slice(first, count).toLongArray());
             });
   }
 
-  private static RowTile of(BlasMatrix matrix, long[] numbers) {
-    double[] values = matrix.buffer().toDoubleArray();
+  private static RowTile of(Buffer rows, int width, long[] numbers) {
+    double[] values = rows.toDoubleArray();
     double[] squaredNorms = new double[numbers.length];
     for (int row = 0, at = 0; row < numbers.length; row++) {
-      for (int i = 0; i < matrix.columns(); i++, at++) {
+      for (int i = 0; i < width; i++, at++) {
         squaredNorms[row] += values[at] * values[at];
       }
       if (squaredNorms[row] > MAX_SQUARED_NORM) {
@@ -39,11 +37,11 @@ record RowTile(BlasMatrix matrix, long[] numbers, double[] values, double[] squa
                 .formatted(numbers[row]));
       }
     }
-    return new RowTile(matrix, numbers, values, squaredNorms);
+    return new RowTile(rows, width, numbers, values, squaredNorms);
   }
 
   double squaredDistance(int row, RowTile other, int otherRow) {
-    int width = matrix.columns();
+
     double sum = 0;
     for (int i = 0; i < width; i++) {
       double difference = values[row * width + i] - other.values[otherRow * width + i];

@@ -5,8 +5,8 @@ import static java.util.stream.Collectors.joining;
 
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
-import io.sparkcollectives.api.RankFunction;
-import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.api.Shard;
 import io.sparkcollectives.examples.cli.Example;
 import io.sparkcollectives.examples.cli.ExampleException;
 import io.sparkcollectives.examples.cli.Options;
@@ -15,10 +15,14 @@ import io.sparkcollectives.examples.cli.Report;
 import io.sparkcollectives.examples.cli.UsageException;
 import io.sparkcollectives.examples.input.Features;
 import io.sparkcollectives.examples.input.Input;
+import io.sparkcollectives.internal.linalg.Blas;
+import io.sparkcollectives.internal.linalg.FeatureMatrix;
+import io.sparkcollectives.internal.ml.pca.Covariance;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.IntStream;
@@ -27,14 +31,14 @@ import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.types.StructType;
 
-/** Finds the mean by {@code allReduce}, then the {@link Covariance}, and on the driver its axes. */
+/** Finds the {@link Covariance} on the ranks and its axes on the driver, as the estimator does. */
 public final class PcaExample implements Example {
   /** The driver's time grows with the cube of this. */
   private static final int MAX_FEATURES = 1024;
 
   private static final int WEIGHTS_SHOWN = 3;
   private static final StructType RESULT =
-      StructType.fromDDL("backend string, ranks int, covariance array<double>");
+      StructType.fromDDL("backend string, ranks int, mean array<double>, covariance array<double>");
 
   private final Input input;
   private final RanksOption requestedRanks;
@@ -57,9 +61,10 @@ public final class PcaExample implements Example {
     RankedDataset rows = Collectives.on(features.rows().select(VALUES));
     RankedDataset ranks = requestedRanks.apply(rows);
 
-    double[] mean = Features.unbox(ranks.allReduce(Reduction.mean(VALUES)).first().getList(0));
-    Row result = ranks.mapRanks(RESULT, covariance(mean, features.count())).first();
-    double[] covariance = Features.unbox(result.getList(result.fieldIndex("covariance")));
+    Row result = ranks.mapRanks(RESULT, PcaExample::covariance).first();
+    double[] mean = Features.unbox(result.getList(result.fieldIndex("mean")));
+    Covariance covariance =
+        new Covariance(mean, Features.unbox(result.getList(result.fieldIndex("covariance"))));
 
     report.group(result.getAs("backend"), result.<Integer>getAs("ranks"));
     report.field("rows", features.count()).field("mean", mean);
@@ -69,12 +74,13 @@ public final class PcaExample implements Example {
         report);
   }
 
-  private static RankFunction covariance(double[] mean, long count) {
-    return (comm, shard) -> {
-      double[] covariance = Covariance.of(comm, shard, VALUES, mean, count);
-      Row row = RowFactory.create(comm.backend().name(), comm.size(), covariance);
+  private static Iterator<Row> covariance(Communicator comm, Shard shard) {
+    try (Blas blas = Blas.of(comm);
+        FeatureMatrix rows = FeatureMatrix.load(blas, shard)) {
+      Covariance found = Covariance.of(rows);
+      Row row = RowFactory.create(comm.backend().name(), comm.size(), found.mean(), found.packed());
       return comm.rank() == 0 ? List.of(row).iterator() : Collections.emptyIterator();
-    };
+    }
   }
 
   private void checkSize(long rows, int width) {

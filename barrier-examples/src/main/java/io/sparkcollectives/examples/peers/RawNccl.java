@@ -23,7 +23,7 @@ import static org.bytedeco.cuda.global.nccl.ncclSum;
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
-import io.sparkcollectives.examples.cuda.Address;
+import io.sparkcollectives.internal.memory.cuda.UnownedPointer;
 import java.util.List;
 import org.bytedeco.cuda.cudart.CUstream_st;
 import org.bytedeco.cuda.nccl.ncclComm;
@@ -86,8 +86,8 @@ final class RawNccl implements AutoCloseable {
   }
 
   private Runnable launcher(Collective collective, Buffer input, Buffer output) {
-    Pointer in = new Address(input.address());
-    Pointer out = new Address(output.address());
+    Pointer in = UnownedPointer.at(input.address());
+    Pointer out = UnownedPointer.at(output.address());
     // NCCL counts the elements of one rank's part.
     long count = input.count() / collective.inputParts(comm.size());
     return switch (collective) {
@@ -107,8 +107,8 @@ final class RawNccl implements AutoCloseable {
     Pointer[] sent = new Pointer[comm.size()];
     Pointer[] received = new Pointer[comm.size()];
     for (int peer = 0; peer < sent.length; peer++) {
-      sent[peer] = new Address(input.address() + peer * count * Float.BYTES);
-      received[peer] = new Address(output.address() + peer * count * Float.BYTES);
+      sent[peer] = UnownedPointer.at(input.address() + peer * count * Float.BYTES);
+      received[peer] = UnownedPointer.at(output.address() + peer * count * Float.BYTES);
     }
     return () -> {
       check(ncclGroupStart());

@@ -3,10 +3,10 @@ package io.sparkcollectives.examples.kmeans;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.CollectiveMismatchException;
 import io.sparkcollectives.api.Communicator;
-import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.internal.linalg.Blas;
+import io.sparkcollectives.internal.linalg.FeatureMatrix;
 import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
@@ -90,7 +90,7 @@ class FaultSoakTest {
         if (job == 0
             || kinds.get(job - 1).compareTo(InjectedFault.FaultType.KILLED_EXECUTOR) >= 0) {
           // A new executor takes seconds to load Spark's classes, which is not what is timed.
-          RankJobs.run(spark, EXECUTORS, comm -> cost(comm, digits, markers));
+          RankJobs.run(spark, EXECUTORS, comm -> cost(comm, comm, digits, markers));
         }
         Assertions.assertTimeoutPreemptively(
             Duration.ofMinutes(2), () -> check(spark, digits, fault), fault::toString);
@@ -103,7 +103,9 @@ class FaultSoakTest {
 
   private void check(SparkSession spark, double[][] digits, InjectedFault fault) {
     Supplier<List<Double>> job =
-        () -> RankJobs.run(spark, RANKS, comm -> cost(fault.around(comm), digits, fault.markers()));
+        () ->
+            RankJobs.run(
+                spark, RANKS, comm -> cost(comm, fault.around(comm), digits, fault.markers()));
     switch (fault.kind()) {
       case EXCEPTION -> assertThatThrownBy(job::get).cause().hasMessage("an injected exception");
       case MISMATCH ->
@@ -141,31 +143,35 @@ class FaultSoakTest {
     return scheduler.runningTasksByExecutors().values().forall(tasks -> tasks.equals(0));
   }
 
-  private static double cost(Communicator comm, double[][] digits, MarkerFiles markers) {
+  private static double cost(
+      Communicator comm, Communicator faulty, double[][] digits, MarkerFiles markers) {
     double[] own =
         IntStream.range(0, digits.length)
             .filter(row -> row % comm.size() == comm.rank())
             .mapToObj(row -> digits[row])
             .flatMapToDouble(Arrays::stream)
             .toArray();
-    Buffer rows = comm.allocate(ElementType.FLOAT64, own.length);
-    rows.copyFrom(own);
+
     String count = "checkpoints-" + comm.rank();
     int saved =
         markers.has(count) ? Integer.parseInt(markers.await(count)) * ROUNDS_A_CHECKPOINT : 0;
-    KMeans.Model model =
-        KMeans.fit(
-            comm,
-            rows,
-            Arrays.copyOf(digits, 10),
-            100,
-            ROUNDS_A_CHECKPOINT,
-            round ->
-                assertThat(round.iterations())
-                    .as("a repeated round")
-                    .isGreaterThanOrEqualTo(saved));
-    assertThat(model.iterations()).isEqualTo(ROUNDS - 1);
-    return model.cost();
+    try (Blas blas = Blas.of(comm);
+        FeatureMatrix rows =
+            FeatureMatrix.of(blas, blas.copyOf(own), digits[0].length, List.of())) {
+      KMeans.Model model =
+          KMeans.fit(
+              faulty,
+              rows,
+              Arrays.copyOf(digits, 10),
+              100,
+              ROUNDS_A_CHECKPOINT,
+              round ->
+                  assertThat(round.iterations())
+                      .as("a repeated round")
+                      .isGreaterThanOrEqualTo(saved));
+      assertThat(model.iterations()).isEqualTo(ROUNDS - 1);
+      return model.cost();
+    }
   }
 
   private static double[][] digits() throws IOException {

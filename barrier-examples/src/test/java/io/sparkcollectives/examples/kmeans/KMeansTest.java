@@ -3,8 +3,9 @@ package io.sparkcollectives.examples.kmeans;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.LocalGroup;
-import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.internal.linalg.Blas;
+import io.sparkcollectives.internal.linalg.FeatureMatrix;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.Proxy;
 import java.util.List;
@@ -37,13 +38,14 @@ class KMeansTest {
   private static List<KMeans.Model> fit(double[][] rowsByRank, double[][] start, int runsOfAStep) {
     return LocalGroup.run(
         rowsByRank.length,
-        comm ->
-            KMeans.fit(
-                repeatingSteps(comm, runsOfAStep),
-                Buffer.wrap(rowsByRank[comm.rank()]),
-                start,
-                100,
-                round -> {}));
+        comm -> {
+          try (Blas blas = Blas.of(comm);
+              FeatureMatrix rows =
+                  FeatureMatrix.of(
+                      blas, blas.copyOf(rowsByRank[comm.rank()]), start[0].length, List.of())) {
+            return KMeans.fit(repeatingSteps(comm, runsOfAStep), rows, start, 100, 0, round -> {});
+          }
+        });
   }
 
   private static Communicator repeatingSteps(Communicator comm, int runs) {

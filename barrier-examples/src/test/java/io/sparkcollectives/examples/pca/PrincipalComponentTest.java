@@ -3,16 +3,16 @@ package io.sparkcollectives.examples.pca;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import io.sparkcollectives.internal.ml.pca.Covariance;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
-import java.util.stream.Stream;
-import org.apache.commons.math3.stat.correlation.Covariance;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 class PrincipalComponentTest {
-  /** On some of these, the solver does not converge unless its input is shifted. */
+  /** Their many eigenvalues near 0 keep some solvers from converging. */
   @Test
   void findsAllTheVarianceOfFewWideRows() {
     Random random = new Random(1);
@@ -21,10 +21,16 @@ class PrincipalComponentTest {
       for (double[] row : rows) {
         Arrays.setAll(row, i -> random.nextInt(10) == 0 ? random.nextInt(3) : 0);
       }
-      double[] covariance =
-          Stream.of(new Covariance(rows).getCovarianceMatrix().getData())
-              .flatMapToDouble(Arrays::stream)
+      double[][] square =
+          new org.apache.commons.math3.stat.correlation.Covariance(rows)
+              .getCovarianceMatrix()
+              .getData();
+      double[] packed =
+          IntStream.range(0, width)
+              .boxed()
+              .flatMapToDouble(i -> Arrays.stream(square[i], 0, i + 1))
               .toArray();
+      Covariance covariance = new Covariance(new double[width], packed);
       List<PrincipalComponent> found =
           PrincipalComponent.first(3, covariance, Collections.nCopies(width, "x"));
       assertThat(found.get(0).ratio() + found.get(1).ratio()).isCloseTo(1, within(1e-12));

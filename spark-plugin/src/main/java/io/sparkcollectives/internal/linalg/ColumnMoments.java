@@ -3,13 +3,13 @@ package io.sparkcollectives.internal.linalg;
 import io.sparkcollectives.api.ReduceOp;
 import java.util.Arrays;
 import java.util.OptionalInt;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The weighted mean and spread of each feature, over all ranks' rows. As in MLlib's {@code
  * Summarizer}, rows of weight 0 do not count.
  *
  * @param count the rows of positive weight
+ * @param meanRemainder what the true mean has beyond the nearest double
  * @param squaredDeviations the sum of w (x - mean)^2, which is exactly 0 for a constant feature
  */
 public record ColumnMoments(
@@ -17,6 +17,7 @@ public record ColumnMoments(
     double weightSum,
     double weightSquareSum,
     double[] mean,
+    double[] meanRemainder,
     double[] squaredDeviations) {
   /** The most that rounding leaves of a constant feature's squares, as a share of them. */
   private static final double ROUNDING = 1e-6;
@@ -44,6 +45,7 @@ public record ColumnMoments(
     double count = weights[0];
     double weightSum = weights[1];
     double[] mean = new double[width];
+    double[] remainder = new double[width];
     double[] squares = new double[width];
     if (count > 0) {
       double[] rough = sumRows(matrix, weightColumn);
@@ -56,11 +58,12 @@ public record ColumnMoments(
         double second = sums[width + i] + ofZeros * rough[i] * rough[i];
         // The deviations would sum to zero, but for the rounding of the mean, which this takes out.
         mean[i] = rough[i] + first / weightSum;
+        remainder[i] = (rough[i] - mean[i]) + first / weightSum;
         double corrected = second - first / weightSum * first;
         squares[i] = corrected < ROUNDING * second ? 0 : corrected;
       }
     }
-    return new ColumnMoments((long) count, weightSum, weights[2], mean, squares);
+    return new ColumnMoments((long) count, weightSum, weights[2], mean, remainder, squares);
   }
 
   /** Returns the number of positive weights, their sum, and the sum of their squares. */
@@ -88,7 +91,7 @@ public record ColumnMoments(
         Doubles ones = blas.filled(matrix.maxBlockRows(), 1)) {
       matrix.forEachBlock(
           block -> {
-            Doubles weights = weightsOf(block, weightColumn);
+            Doubles weights = block.column(weightColumn);
             block.addTransposed(weights == null ? ones : weights, 1, sums);
           });
       return blas.sumOverRanks(sums);
@@ -100,13 +103,8 @@ public record ColumnMoments(
     Blas blas = matrix.blas();
     try (Doubles center = blas.copyOf(from);
         Doubles sums = blas.allocate(4L * matrix.width())) {
-      matrix.forEachBlock(
-          block -> block.addDeviations(center, weightsOf(block, weightColumn), sums));
+      matrix.forEachBlock(block -> block.addDeviations(center, block.column(weightColumn), sums));
       return blas.sumOverRanks(sums);
     }
-  }
-
-  static @Nullable Doubles weightsOf(FeatureBlock block, OptionalInt column) {
-    return column.isPresent() ? block.column(column.getAsInt()) : null;
   }
 }

@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.linalg;
 
 import java.util.List;
+import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -39,6 +40,11 @@ public abstract sealed class FeatureBlock permits HostBlock, GpuBlock {
   /** Returns these rows' part of a column that was loaded beside the features, counted from 0. */
   public final Doubles column(int index) {
     return rows.columns.get(index);
+  }
+
+  /** Returns that of a column that there may not be, such as weights. */
+  public final @Nullable Doubles column(OptionalInt index) {
+    return index.isPresent() ? column(index.getAsInt()) : null;
   }
 
   /** Sets {@code out} (rows by k) to X times the transpose of {@code w} (k by width). */

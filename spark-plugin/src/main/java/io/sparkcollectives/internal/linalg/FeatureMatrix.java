@@ -32,10 +32,10 @@ public final class FeatureMatrix implements AutoCloseable {
   private final int width;
   private final List<Segment> resident = new ArrayList<>();
   private int maxBlockRows;
-  private @Nullable Source source;
+  private @Nullable StoredRows source;
   private long reservedHeap;
 
-  private record Source(RowStore store, SegmentPlan plan) {}
+  private record StoredRows(RowStore store, SegmentPlan plan) {}
 
   private FeatureMatrix(Blas blas, int rows, int width) {
     this.blas = blas;
@@ -93,14 +93,14 @@ public final class FeatureMatrix implements AutoCloseable {
     long segmentBytes =
         Math.min(gpu ? GPU_SEGMENT_BYTES : HOST_SEGMENT_BYTES, Long.highestOneBit(free / 16));
     SegmentPlan plan = SegmentPlan.of(store, gpu ? 2 * ENTRY_BYTES : ENTRY_BYTES, segmentBytes);
-    source = new Source(store, plan);
+    source = new StoredRows(store, plan);
     maxBlockRows =
         Math.min(
-            maxBlockRows, plan.parts().stream().mapToInt(SegmentPlan.Part::rows).max().orElse(0));
+            maxBlockRows, plan.parts().stream().mapToInt(SegmentPlan.Extent::rows).max().orElse(0));
 
     long room = free / 4 * 3;
     Iterator<RetainedBatch> batches = store.batches();
-    for (SegmentPlan.Part part : plan.parts()) {
+    for (SegmentPlan.Extent part : plan.parts()) {
       // The pool rounds sizes up by as much as an eighth.
       room -= part.bytes() + part.bytes() / 8;
       if (room < 0 || !(gpu ? gpuHasRoom(part, free / 4) : reserveHeap(store, part.bytes()))) {
@@ -112,7 +112,7 @@ public final class FeatureMatrix implements AutoCloseable {
   }
 
   /** Other ranks may be filling the same GPU. */
-  private boolean gpuHasRoom(SegmentPlan.Part part, long spare) {
+  private boolean gpuHasRoom(SegmentPlan.Extent part, long spare) {
     return rank.arena().available() - part.bytes() >= spare;
   }
 
@@ -122,12 +122,13 @@ public final class FeatureMatrix implements AutoCloseable {
     return granted;
   }
 
-  private static List<RetainedBatch> take(Iterator<RetainedBatch> batches, SegmentPlan.Part part) {
+  private static List<RetainedBatch> take(
+      Iterator<RetainedBatch> batches, SegmentPlan.Extent part) {
     return Stream.generate(batches::next).limit(part.batches()).toList();
   }
 
-  private Segment load(SegmentPlan.Part part, List<RetainedBatch> batches) {
-    Source from = requireNonNull(source);
+  private Segment load(SegmentPlan.Extent part, List<RetainedBatch> batches) {
+    StoredRows from = requireNonNull(source);
     List<NumericColumn> columns = NumericColumn.allOf(from.store.schema());
     return Segment.load(blas, batches, columns, part.firstRow(), width, from.plan.sparse());
   }
@@ -163,7 +164,7 @@ public final class FeatureMatrix implements AutoCloseable {
       return;
     }
     Iterator<RetainedBatch> batches = requireNonNull(source).store.batches();
-    List<SegmentPlan.Part> parts = source.plan.parts();
+    List<SegmentPlan.Extent> parts = source.plan.parts();
     for (int i = 0; i < parts.size(); i++) {
       List<RetainedBatch> own = take(batches, parts.get(i));
       if (i >= resident.size()) {

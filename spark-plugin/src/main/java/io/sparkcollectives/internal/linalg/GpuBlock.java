@@ -27,7 +27,7 @@ public final class GpuBlock extends FeatureBlock {
    * @param numbers which each one is, or null if none is left out
    * @param threads how many work on each: a power of two, up to a warp
    */
-  private record Lines(
+  private record SparseLines(
       int count,
       @Nullable Buffer numbers,
       Buffer offsets,
@@ -37,8 +37,8 @@ public final class GpuBlock extends FeatureBlock {
 
   private final List<Buffer> owned = new ArrayList<>();
   private final Doubles values;
-  private final @Nullable Lines byRow;
-  private final @Nullable Lines byColumn;
+  private final @Nullable SparseLines byRow;
+  private final @Nullable SparseLines byColumn;
 
   GpuBlock(Rows rows, Doubles dense) {
     super(rows);
@@ -55,12 +55,12 @@ public final class GpuBlock extends FeatureBlock {
     values = byRow.values;
   }
 
-  private Lines upload(Csr lines, @Nullable Buffer numbers) {
+  private SparseLines upload(Csr lines, @Nullable Buffer numbers) {
     Doubles entries = blas.copyOf(lines.values());
     owned.add(entries.buffer());
     int threads =
         Integer.highestOneBit(Math.max(1, Math.min(WARP_THREADS, lines.longestRow() / 4)));
-    return new Lines(
+    return new SparseLines(
         lines.rows(), numbers, upload(lines.offsets()), upload(lines.indices()), entries, threads);
   }
 
@@ -103,7 +103,7 @@ public final class GpuBlock extends FeatureBlock {
   }
 
   private void addProduct(
-      Lines lines,
+      SparseLines lines,
       int k,
       Doubles in,
       int inDown,

@@ -49,9 +49,7 @@ public final class Gram {
         Doubles square = blas.allocate((long) width * width);
         Doubles packed = blas.allocate(rowStart(width))) {
       matrix.forEachBlock(
-          block ->
-              ((GpuBlock) block)
-                  .addGram(from, ColumnMoments.weightsOf(block, weightColumn), square));
+          block -> ((GpuBlock) block).addGram(from, block.column(weightColumn), square));
       blas.kernel(GpuBlock.class, "blocks.cu", "pack_triangle")
           .launch(square.length(), width, square, packed);
       return packed.toArray();
@@ -60,8 +58,7 @@ public final class Gram {
 
   private static double[] onHost(FeatureMatrix matrix, OptionalInt weightColumn, double[] center) {
     HostGram sums = new HostGram(matrix.blas(), center);
-    matrix.forEachBlock(
-        block -> sums.add((HostBlock) block, ColumnMoments.weightsOf(block, weightColumn)));
+    matrix.forEachBlock(block -> sums.add((HostBlock) block, block.column(weightColumn)));
     return sums.finish();
   }
 }

@@ -30,7 +30,7 @@ public final class Fit {
   /** What all ranks do. */
   public interface Trainer<T> extends Serializable {
     /**
-     * Returns the result, of which only rank 0's is used.
+     * Returns the result, of which only rank 0's is used. Java serializes it.
      *
      * @param rows finite, of at least one feature, and at least one on some rank
      */
@@ -75,8 +75,10 @@ public final class Fit {
   /** Returns rank 0's result. */
   public <T> T run(Trainer<T> trainer) {
     RankedDataset input = Collectives.on(dataset.select(columns.toArray(Column[]::new)));
-    FitOutcome<T> outcome =
+    byte[] bytes =
         (ranks > 0 ? input.ranks(ranks) : input).run(onRanks(trainer, List.copyOf(checks))).get(0);
+    @SuppressWarnings("unchecked") // It is a copy of what the trainer returned.
+    FitOutcome<T> outcome = JavaSerialization.read(bytes, FitOutcome.class);
     if (outcome.refusal != null) {
       explain.run();
       throw new IllegalArgumentException(outcome.refusal);
@@ -84,16 +86,16 @@ public final class Fit {
     return requireNonNull(outcome.value);
   }
 
-  private static <T> ValueFunction<FitOutcome<T>> onRanks(
-      Trainer<T> trainer, List<ColumnCheck> checks) {
+  private static ValueFunction<byte[]> onRanks(Trainer<?> trainer, List<ColumnCheck> checks) {
     return (comm, shard) -> {
+      FitOutcome<?> outcome;
       try (Blas blas = Blas.of(comm);
           FeatureMatrix rows = InputChecks.load(blas, shard, checks)) {
-        T value = trainer.train(rows);
-        return new FitOutcome<>(comm.rank() == 0 ? value : null, null);
+        outcome = new FitOutcome<>(trainer.train(rows), null);
       } catch (InvalidInputException e) {
-        return new FitOutcome<>(null, e.getMessage());
+        outcome = new FitOutcome<>(null, e.getMessage());
       }
+      return comm.rank() == 0 ? JavaSerialization.write(outcome) : new byte[0];
     };
   }
 }

@@ -10,8 +10,12 @@ import io.sparkcollectives.internal.linalg.Blas;
 import io.sparkcollectives.internal.linalg.Doubles;
 import io.sparkcollectives.internal.linalg.FeatureBlock;
 import io.sparkcollectives.internal.linalg.FeatureMatrix;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Finds rows to which no model can be fitted, and has all ranks refuse them together. */
@@ -31,7 +35,7 @@ final class InputChecks {
           throw new InvalidInputException("The vectors have no features.");
         }
         rows = FeatureMatrix.load(blas, shard);
-        checkValues(rows, checks);
+        fault = findFault(rows, checks).orElse(null);
       } catch (IllegalArgumentException e) {
         fault = requireNonNull(e.getMessage());
       }
@@ -45,39 +49,46 @@ final class InputChecks {
     }
   }
 
-  private static void checkValues(FeatureMatrix rows, List<ColumnCheck> checks) {
+  /** It does not throw what it finds, since an error while a rank is loading fails the job. */
+  private static Optional<String> findFault(FeatureMatrix rows, List<ColumnCheck> checks) {
     Blas blas = rows.blas();
+    Set<String> faults = new HashSet<>();
     try (Doubles factors = blas.filled(rows.width(), TINY);
         Doubles sums = blas.allocate(rows.maxBlockRows())) {
-      RankContext.of(blas.comm())
+      Consumer<FeatureBlock> check =
+          block -> {
+            if (faults.isEmpty()) {
+              block.multiply(factors, 1, sums);
+              findFault(block, sums.slice(0, block.rows()).toArray(), checks)
+                  .ifPresent(faults::add);
+            }
+          };
+      return RankContext.of(blas.comm())
           .load(
               () -> {
-                rows.forEachBlock(
-                    block -> {
-                      block.multiply(factors, 1, sums);
-                      checkBlock(block, sums.slice(0, block.rows()).toArray(), checks);
-                    });
-                return rows;
+                rows.forEachBlock(check);
+                return faults.stream().findAny();
               });
     }
   }
 
-  private static void checkBlock(FeatureBlock block, double[] rowSums, List<ColumnCheck> checks) {
+  private static Optional<String> findFault(
+      FeatureBlock block, double[] rowSums, List<ColumnCheck> checks) {
     for (double sum : rowSums) {
       if (!Double.isFinite(sum)) {
-        throw new InvalidInputException(
-            "Vector values must not be NaN or infinite. Drop or fill them first.");
+        return Optional.of("Vector values must not be NaN or infinite. Drop or fill them first.");
       }
     }
     for (int i = 0; i < checks.size(); i++) {
       ColumnCheck check = checks.get(i);
       for (double value : block.column(i).toArray()) {
         if (!check.test().test(value)) {
-          throw new InvalidInputException(
+          return Optional.of(
               "Each %s must be %s, but one is %s.".formatted(check.role(), check.rule(), value));
         }
       }
     }
+    return Optional.empty();
   }
 
   private static void agree(Communicator comm, @Nullable String fault, long rows) {
