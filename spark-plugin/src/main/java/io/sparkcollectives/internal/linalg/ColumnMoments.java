@@ -33,10 +33,13 @@ public record ColumnMoments(
 
   /** Returns each feature's unbiased variance, as {@code Summarizer} defines it. */
   public double[] variance() {
+    return Arrays.stream(squaredDeviations).map(this::varianceOf).toArray();
+  }
+
+  /** Returns that of any column of the same rows, from its squared deviations. */
+  public double varianceOf(double squares) {
     double denominator = weightSum - weightSquareSum / weightSum;
-    return Arrays.stream(squaredDeviations)
-        .map(sum -> denominator > 0 ? sum / denominator : 0)
-        .toArray();
+    return denominator > 0 ? squares / denominator : 0;
   }
 
   private static ColumnMoments compute(FeatureMatrix matrix, OptionalInt weightColumn) {

@@ -31,7 +31,7 @@ record FitMetrics(
     double squaredErrors = 2 * sums[0];
     double totalSquares =
         fitIntercept
-            ? labels.variance(moments) * (weight - 1)
+            ? moments.varianceOf(labels.squaredDeviations()) * (weight - 1)
             : labels.squaredDeviations() + weight * labels.mean() * labels.mean();
     return new FitMetrics(
         moments.count(),

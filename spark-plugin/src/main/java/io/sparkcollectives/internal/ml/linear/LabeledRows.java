@@ -2,7 +2,6 @@ package io.sparkcollectives.internal.ml.linear;
 
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ReduceOp;
-import io.sparkcollectives.internal.linalg.ColumnMoments;
 import io.sparkcollectives.internal.linalg.Doubles;
 import io.sparkcollectives.internal.linalg.FeatureBlock;
 import io.sparkcollectives.internal.linalg.FeatureMatrix;
@@ -20,15 +19,7 @@ record LabeledRows(FeatureMatrix features, boolean weighted) {
   private static final int WEIGHT = 1;
 
   /** The weighted mean of the labels, and the sum of w (label - mean)^2. */
-  record LabelMoments(double mean, double squaredDeviations) {
-    /** Returns the unbiased variance, given the moments of the same rows' features. */
-    double variance(ColumnMoments of) {
-      double[] means = {mean};
-      double[] squares = {squaredDeviations};
-      return new ColumnMoments(of.count(), of.weightSum(), of.weightSquareSum(), means, squares)
-          .variance()[0];
-    }
-  }
+  record LabelMoments(double mean, double squaredDeviations) {}
 
   private interface LabelVisitor {
     void visit(double label, double weight);

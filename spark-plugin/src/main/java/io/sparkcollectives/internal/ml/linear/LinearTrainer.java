@@ -106,7 +106,7 @@ record LinearTrainer(
   /** The labels are standardized too. Once all is centered, the best intercept is zero. */
   private LinearSolution minimizeSquares(
       Communicator comm, LossPass pass, ColumnMoments moments, LabelMoments labels) {
-    double variance = labels.variance(moments);
+    double variance = moments.varianceOf(labels.squaredDeviations());
     double scale = variance > 0 ? Math.sqrt(variance) : Math.abs(labels.mean());
     double center = fitIntercept ? labels.mean() : 0;
     RowLoss loss = RowLoss.squared(center, scale);
