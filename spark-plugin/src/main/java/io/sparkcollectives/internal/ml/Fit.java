@@ -3,11 +3,9 @@ package io.sparkcollectives.internal.ml;
 import static java.util.Objects.requireNonNull;
 import static org.apache.spark.sql.functions.col;
 
-import io.sparkcollectives.Collectives;
-import io.sparkcollectives.RankedDataset;
-import io.sparkcollectives.api.ValueFunction;
 import io.sparkcollectives.internal.linalg.Blas;
 import io.sparkcollectives.internal.linalg.FeatureMatrix;
+import io.sparkcollectives.internal.sql.OperatorBuilder;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
@@ -41,6 +39,7 @@ public final class Fit {
       implements Serializable {}
 
   private final Dataset<?> dataset;
+  private final String name;
   private final int ranks;
   private final List<Column> columns = new ArrayList<>();
   private final List<ColumnCheck> checks = new ArrayList<>();
@@ -49,6 +48,7 @@ public final class Fit {
   /** Starts an estimator's fit to a column of vectors or arrays. */
   public Fit(Params estimator, Dataset<?> dataset, String features) {
     this.dataset = dataset;
+    this.name = estimator.getClass().getSimpleName() + ".fit";
     Option<Object> chosen = estimator.get(estimator.getParam("ranks"));
     this.ranks = chosen.isDefined() ? (Integer) chosen.get() : 0;
     Column column = col(features);
@@ -60,8 +60,8 @@ public final class Fit {
   }
 
   /** Loads a numeric column beside the features. Blocks number them in this order, from 0. */
-  public Fit column(String name, ColumnCheck check) {
-    columns.add(col(name).cast("double").as(check.role()));
+  public Fit column(String column, ColumnCheck check) {
+    columns.add(col(column).cast("double").as(check.role()));
     checks.add(check);
     return this;
   }
@@ -74,9 +74,12 @@ public final class Fit {
 
   /** Returns rank 0's result. */
   public <T> T run(Trainer<T> trainer) {
-    RankedDataset input = Collectives.on(dataset.select(columns.toArray(Column[]::new)));
+    OperatorBuilder input =
+        OperatorBuilder.on(dataset.select(columns.toArray(Column[]::new))).withFunctionName(name);
     byte[] bytes =
-        (ranks > 0 ? input.ranks(ranks) : input).run(onRanks(trainer, List.copyOf(checks))).get(0);
+        (ranks > 0 ? input.withRanks(ranks) : input)
+            .run(List.of(), onRanks(trainer, List.copyOf(checks)))
+            .get(0);
     @SuppressWarnings("unchecked") // It is a copy of what the trainer returned.
     FitOutcome<T> outcome = JavaSerialization.read(bytes, FitOutcome.class);
     if (outcome.refusal != null) {
@@ -86,11 +89,12 @@ public final class Fit {
     return requireNonNull(outcome.value);
   }
 
-  private static ValueFunction<byte[]> onRanks(Trainer<?> trainer, List<ColumnCheck> checks) {
-    return (comm, shard) -> {
+  private static OperatorBuilder.AnyValueFunction<byte[]> onRanks(
+      Trainer<?> trainer, List<ColumnCheck> checks) {
+    return (comm, shards) -> {
       FitOutcome<?> outcome;
       try (Blas blas = Blas.of(comm);
-          FeatureMatrix rows = InputChecks.load(blas, shard, checks)) {
+          FeatureMatrix rows = InputChecks.load(blas, shards.get(0), checks)) {
         outcome = new FitOutcome<>(trainer.train(rows), null);
       } catch (InvalidInputException e) {
         outcome = new FitOutcome<>(null, e.getMessage());

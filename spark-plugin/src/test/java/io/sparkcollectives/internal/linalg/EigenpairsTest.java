@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.within;
 
 import java.util.Arrays;
 import java.util.Random;
-import java.util.stream.IntStream;
 import org.apache.commons.math3.linear.MatrixUtils;
 import org.apache.commons.math3.linear.QRDecomposition;
 import org.apache.commons.math3.linear.RealMatrix;
@@ -27,14 +26,11 @@ class EigenpairsTest {
               : new QRDecomposition(MatrixUtils.createRealMatrix(noise)).getQ();
       RealMatrix matrix =
           axes.multiply(MatrixUtils.createRealDiagonalMatrix(values)).multiply(axes.transpose());
-      double[] packed =
-          IntStream.range(0, order)
-              .boxed()
-              .flatMapToDouble(row -> Arrays.stream(matrix.getRow(row), 0, row + 1))
-              .toArray();
+      double[][] lower = new double[order][];
+      Arrays.setAll(lower, row -> Arrays.copyOf(matrix.getRow(row), row + 1));
       int count = 1 + random.nextInt(order);
 
-      Eigenpairs found = Eigenpairs.largest(count, order, packed);
+      Eigenpairs found = Eigenpairs.largest(count, lower);
 
       RealMatrix vectors = MatrixUtils.createRealMatrix(order, count);
       for (int i = 0; i < count; i++) {

@@ -51,11 +51,14 @@ public record Covariance(double[] mean, double[] packed) implements Serializable
    */
   public Eigenpairs components(int count) {
     double total = totalVariance();
-    double[] shares = packed.clone();
-    if (total > 0) {
-      Arrays.setAll(shares, at -> packed[at] / total);
+    double[][] shares = new double[mean.length][];
+    for (int i = 0; i < shares.length; i++) {
+      shares[i] = Arrays.copyOfRange(packed, Gram.rowStart(i), Gram.rowStart(i + 1));
+      for (int j = 0; j <= i && total > 0; j++) {
+        shares[i][j] /= total;
+      }
     }
-    Eigenpairs found = Eigenpairs.largest(count, mean.length, shares);
+    Eigenpairs found = Eigenpairs.largest(count, shares);
     Arrays.setAll(found.values(), i -> total > 0 ? Math.max(0, found.values()[i]) : Double.NaN);
     return found;
   }
