@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from checkout import CLASSES, JAVA, libraries, output
 
-PUBLIC = ["*", "api/*", "cudf/Cudf", "tools/Bench", "tools/Doctor"]
+PUBLIC = ["*", "api/*", "cudf/Cudf", "ml/*", "tools/Bench", "tools/Doctor"]
 FUNCTION = "@FunctionalInterface "
 TYPE = re.compile(r"(?:class|interface) ([\w.$]+)")
 
