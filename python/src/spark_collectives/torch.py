@@ -16,6 +16,7 @@ import torch
 from numpy.typing import NDArray
 
 from spark_collectives._comm.communicator import Communicator
+from spark_collectives._loader.loader import ShardLoader
 from spark_collectives._torch import dense, pickled
 from spark_collectives._torch.context import TrainingContext, get_context
 from spark_collectives._torch.distributor import TorchDistributor
@@ -30,6 +31,7 @@ from spark_collectives._torch.model_tensors import (
 )
 
 __all__ = [
+    "ShardLoader",
     "TorchDistributor",
     "TrainingContext",
     "all_reduce_gradients",

@@ -26,6 +26,9 @@ class ShardLoader:
     from the seed, the epoch and the rank. A batch belongs to the caller, who may change it.
     """
 
+    #: Lightning expects it of whatever has a ``sampler``.
+    batch_sampler = None
+
     def __init__(
         self,
         shard: Shard,

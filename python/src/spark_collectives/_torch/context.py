@@ -1,6 +1,7 @@
 """What a training process can ask of its rank."""
 
 import os
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from spark_collectives._comm import checkpoints
@@ -11,6 +12,8 @@ from spark_collectives._worker.runner import RankRunner
 
 if TYPE_CHECKING:
     import torch
+
+    from spark_collectives._loader.loader import ShardLoader
 
 
 class TrainingContext:
@@ -42,6 +45,47 @@ class TrainingContext:
         import torch
 
         return torch.device("cpu") if self._gpu < 0 else torch.device("cuda", self._gpu)
+
+    def data_loader(
+        self,
+        columns: Sequence[str],
+        batch_size: int,
+        shuffle: bool = False,
+        seed: int = 0,
+        *,
+        validation: bool = False,
+        collate: Callable[..., Any] | None = None,
+        prefetch: int = 2,
+        max_device_bytes: int | None = None,
+    ) -> "ShardLoader":
+        """Return this rank's rows in batches: tuples with a value for each column, on its device.
+
+        All ranks get the same number of batches, none of them empty, so the last may have one row
+        over ``batch_size``. It is not collective. Numbers, arrays and vectors come as tensors, and
+        other types as lists. ``collate`` gets those values on the host, and returns the batch.
+
+        Tensors of up to ``max_device_bytes`` stay on the device; the default is a quarter of its
+        free memory. Otherwise a thread makes up to ``prefetch`` batches ahead.
+        """
+        from spark_collectives._loader.loader import ShardLoader
+
+        shard = self.validation if validation else self.shard
+        if shard is None:
+            call = "with_data(df, validation)" if validation else "with_data(df)"
+            raise ValueError(f"There are no rows to load. Call {call} on the TorchDistributor.")
+        return ShardLoader(
+            shard,
+            self.validation_row_counts if validation else self.row_counts,
+            self.rank,
+            self.device,
+            columns,
+            batch_size,
+            shuffle,
+            seed,
+            collate=collate,
+            prefetch=prefetch,
+            max_device_bytes=max_device_bytes,
+        )
 
     def checkpoint(self, state: object) -> None:
         """Save this rank's ``state``, for :meth:`restore` when the training is started again.
