@@ -1,32 +1,58 @@
-"""One Spark session for all tests: the cluster that $MASTER names, or three local executors."""
+"""One Spark session for all tests: the cluster that $MASTER names, or three local executors.
+
+With --connect it is a session of a Spark Connect server, which runs on the same.
+"""
 
 import os
 import sys
-from pathlib import Path
 
 import pytest
 from pyspark.sql import SparkSession
 
 import support
+from connect_server import connect_server, with_library
 from spark_collectives import Collectives, configure
+
+SETTINGS = {
+    "spark.master": os.environ.get("MASTER", "local-cluster[3,1,1024]"),
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.sql.shuffle.partitions": "3",
+    "spark.sql.session.timeZone": "Asia/Tokyo",
+    "spark.executorEnv.OMP_NUM_THREADS": "1",
+}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--connect", action="store_true", help="run over Spark Connect")
+
+
+def pytest_collection_modifyitems(config, items):
+    other_kind = "classic" if config.getoption("connect") else "connect"
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(other_kind)])
+    items[:] = [item for item in items if not item.get_closest_marker(other_kind)]
 
 
 @pytest.fixture(scope="session")
-def spark():
-    os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
-    os.environ["PYSPARK_PYTHON"] = sys.executable
-    os.environ["SPARK_SCALA_VERSION"] = support.SCALA
-    session = (
-        configure(SparkSession.builder)
-        .master(os.environ.get("MASTER", "local-cluster[3,1,1024]"))
-        .config("spark.ui.enabled", "false")
-        .config("spark.ui.showConsoleProgress", "false")
-        .config("spark.sql.shuffle.partitions", "3")
-        .config("spark.sql.session.timeZone", "Asia/Tokyo")
-        .config("spark.executorEnv.OMP_NUM_THREADS", "1")
-        .getOrCreate()
-    )
-    session.sparkContext.addPyFile(str(Path(support.__file__)))
+def server(tmp_path_factory):
+    os.environ.pop("MASTER", None)  # A client refuses it.
+    settings = {**SETTINGS, **with_library(), "spark.collectives.clientTimeout": "4s"}
+    with connect_server(tmp_path_factory.mktemp("server"), settings) as address:
+        yield address
+
+
+@pytest.fixture(scope="session")
+def spark(request):
+    if request.config.getoption("connect"):
+        address = request.getfixturevalue("server")
+        session = configure(SparkSession.builder.remote(address)).getOrCreate()
+        session.addArtifacts(support.__file__, pyfile=True)
+    else:
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        os.environ["SPARK_SCALA_VERSION"] = support.SCALA
+        session = configure(SparkSession.builder.config(map=SETTINGS)).getOrCreate()
+        session.sparkContext.addPyFile(support.__file__)
     yield session
     session.stop()
 

@@ -83,6 +83,7 @@ print(Collectives.on(spark.range(2)).checkpoint_dir(directory / "saved").run(tra
 """
 
 
+@pytest.mark.classic
 def test_a_driver_that_is_killed_and_started_again_goes_on(tmp_path):
     environment = {**os.environ, "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
     environment.pop("SPARK_CONF_DIR", None)  # A cluster's settings would ask for GPUs.

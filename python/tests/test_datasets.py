@@ -1,6 +1,7 @@
 """The operators, and the rows that go into and come out of a function."""
 
 import datetime as dt
+import threading
 from decimal import Decimal
 
 import numpy as np
@@ -135,6 +136,7 @@ def test_many_batches_each_way(spark):
     assert echoed.selectExpr("count(*)", "sum(v[1999])").first() == (3000, sum(range(3000)))
 
 
+@pytest.mark.classic
 def test_a_worker_has_the_context_of_any_task(spark, ranks):
     shared = spark.sparkContext.broadcast("shared")
     visits = spark.sparkContext.accumulator(0)
@@ -159,6 +161,7 @@ def test_a_worker_has_the_context_of_any_task(spark, ranks):
         assert "spark_collectives-modules.zip" in module
 
 
+@pytest.mark.classic
 def test_results_work_cached_and_as_rdds(ranks):
     result = ranks.map_ranks(lambda comm, shard: {"r": [1]} if comm.rank == 1 else None, "r int")
 
@@ -167,8 +170,8 @@ def test_results_work_cached_and_as_rdds(ranks):
     result.unpersist()
 
 
-def test_bad_input_is_refused_on_the_driver(spark, numbers):
-    ranks = Collectives.on(numbers)
+def test_bad_input_is_refused_on_the_driver(numbers):
+    ranks, lock = Collectives.on(numbers), threading.Lock()
     for call, error, message in [
         (lambda: Collectives.on([1]), TypeError, "Expected a PySpark DataFrame, but got a list"),
         (lambda: ranks.ranks(0), ValueError, "ranks must be at least 1"),
@@ -179,7 +182,7 @@ def test_bad_input_is_refused_on_the_driver(spark, numbers):
         (lambda: ranks.all_reduce(), IllegalArgumentException, "reduction"),
         (lambda: ranks.map_ranks("x int", print), TypeError, "takes the function first"),
         (lambda: ranks.map_ranks(print, ["x"]), TypeError, "schema must be a StructType"),
-        (lambda: ranks.map_ranks(lambda c, s: spark, "x int"), TypeError, "cannot be sent"),
+        (lambda: ranks.map_ranks(lambda c, s: lock, "x int"), TypeError, "cannot be sent"),
     ]:
         with pytest.raises(error, match=message):
             call()

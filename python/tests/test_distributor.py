@@ -33,6 +33,7 @@ def on_cluster(size=2):
     return TorchDistributor(size, local_mode=False, use_gpu=ON_GPU)
 
 
+@pytest.mark.classic
 def test_scripts_give_the_weights_that_they_give_under_pysparks_class(spark, tmp_path):
     ours = on_cluster().run(trainings.four_ways, tmp_path / "ours")
     theirs = PySparkDistributor(2, False, ON_GPU).run(trainings.four_ways, tmp_path / "theirs")
@@ -105,6 +106,7 @@ def test_ranks_get_balanced_shards_and_a_later_run_their_checkpoints(spark, tmp_
     assert distributor.run(lambda: get_context().restore()).item() == 14
 
 
+@pytest.mark.classic
 def test_local_mode_supervises_its_processes_and_returns_rank_0s_value(spark, tmp_path):
     def train(differs):
         trainings.note_start(tmp_path)

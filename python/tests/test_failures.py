@@ -7,6 +7,7 @@ import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from spark_collectives import (
     CollectiveTimeoutException,
     LocalGroup,
     PythonRankException,
+    RankedDataset,
     collective_errors,
 )
 from support import (
@@ -77,6 +79,7 @@ def in_a_group(comm):
         comm.broadcast(np.ones(2))
 
 
+@pytest.mark.classic
 @pytest.mark.parametrize(
     ("function", "call", "offset"),
     [
@@ -137,28 +140,42 @@ def test_a_process_that_is_killed_in_a_call_is_a_lost_rank(ranks, tmp_path, vict
     await_all_gone(tmp_path, len(results))
 
 
-def test_ctrl_c_on_the_driver_ends_all_ranks(spark, ranks, run, size, tmp_path):
+def interrupt_once_all_ranks_run(action, size, directory):
     def task(comm, shard):
-        record_pid(tmp_path)
+        record_pid(directory)
         if comm.rank != 0:
             time.sleep(600)
         comm.barrier()
 
     def press_ctrl_c():
-        wait_until(lambda: len(list(tmp_path.iterdir())) == size)
+        wait_until(lambda: len(list(directory.iterdir())) == size)
         os.kill(os.getpid(), signal.SIGINT)
 
+    threading.Thread(target=press_ctrl_c).start()
+    with pytest.raises(KeyboardInterrupt):
+        action(task)
+    await_all_gone(directory, size)
+
+
+@pytest.mark.classic
+def test_ctrl_c_on_the_driver_ends_all_ranks(spark, ranks, run, size, tmp_path):
     with ThreadPoolExecutor(1) as bystander:
         # A thread's properties last as long as its connection to the JVM.
         bystander.submit(spark.sparkContext.setLocalProperty, "owner", "bystander").result()
-        threading.Thread(target=press_ctrl_c).start()
-        with pytest.raises(KeyboardInterrupt):
-            values_of(ranks, task)
 
-        await_all_gone(tmp_path, size)
+        interrupt_once_all_ranks_run(partial(values_of, ranks), size, tmp_path)
+
         assert run(lambda comm: comm.rank) == list(range(size))
         owner = bystander.submit(spark.sparkContext.getLocalProperty, "owner")
         assert owner.result() == "bystander"
+
+
+@pytest.mark.connect
+@pytest.mark.parametrize("action", [values_of, RankedDataset.run], ids=["map_ranks", "run"])
+def test_ctrl_c_on_a_client_ends_all_ranks(action, ranks, run, size, tmp_path):
+    interrupt_once_all_ranks_run(partial(action, ranks), size, tmp_path)
+
+    assert run(lambda comm: comm.rank) == list(range(size))
 
 
 def test_a_forked_child_cannot_use_the_communicator(run):

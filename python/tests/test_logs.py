@@ -92,6 +92,7 @@ def test_what_a_rank_prints_just_before_it_fails_is_shown(ranks, capsys):
     assert lines_of(capsys) == ["[rank 0] about to fail"]
 
 
+@pytest.mark.classic
 @pytest.mark.parametrize(("logs", "shown"), [("all", [0, 1]), ("none", [])])
 def test_the_setting_chooses_ranks_up_to_a_scripts_end(logs, shown):
     script = f"""

@@ -1,6 +1,7 @@
 """The order of the sub-packages. Imports in functions and under TYPE_CHECKING count too."""
 
 import ast
+import re
 from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.util import resolve_name
@@ -66,3 +67,16 @@ def test_only_one_module_names_jvm_classes():
     naming = [module for module, path in PATHS.items() if "sparkcollectives" in path.read_text()]
 
     assert naming == [f"{ROOT}._jvm.classes"]
+
+
+def test_the_modules_the_jar_and_the_builds_name_one_version():
+    checkout = SOURCE.parents[1]
+    entry_point = "spark-plugin/src/main/java/io/sparkcollectives/internal/PythonEntryPoint.java"
+    places = [
+        (PATHS[f"{ROOT}._jvm.classes"], 'VERSION = "(.*)"'),
+        (checkout / entry_point, 'VERSION = "(.*)"'),
+        (checkout / "python/pyproject.toml", 'version = "(.*)"'),
+        (checkout / "pom.xml", "<version>(.*)</version>"),
+    ]
+
+    assert len({re.search(pattern, path.read_text())[1] for path, pattern in places}) == 1

@@ -78,12 +78,6 @@ def test_an_unknown_cuda_is_refused():
         configure(SparkSession.builder, cuda=11)
 
 
-def test_spark_connect_is_refused(monkeypatch):
-    monkeypatch.delenv("MASTER", raising=False)
-    with pytest.raises(NotImplementedError, match="Spark Connect is not supported yet"):
-        configure(SparkSession.builder.remote("sc://localhost")).getOrCreate()
-
-
 def run_example(name, capsys, monkeypatch):
     monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.setattr(sys, "argv", [name, "--json"])

@@ -2,6 +2,7 @@
 
 import threading
 from dataclasses import dataclass
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -10,16 +11,14 @@ import support
 from spark_collectives import Collectives, PythonRankException
 
 
-def test_values_of_any_kind_come_in_rank_order_from_one_run(spark, size):
+def test_values_of_any_kind_come_in_rank_order_from_one_run(spark, size, tmp_path):
     @dataclass
     class Model:
         rank: int
         rows: float
 
-    calls = spark.sparkContext.accumulator(0)
-
     def task(comm, shard, other):
-        calls.add(1)
+        (tmp_path / uuid4().hex).touch()
         rows = np.array([shard.row_count + 100.0 * other.row_count])
         comm.all_reduce(rows)
         return None if comm.rank == 0 else Model(comm.rank, rows[0])
@@ -27,7 +26,7 @@ def test_values_of_any_kind_come_in_rank_order_from_one_run(spark, size):
     values = Collectives.on(spark.range(7)).ranks(size).run(task, other=spark.range(2))
 
     assert values == [None, *(Model(rank, 207) for rank in range(1, size))]
-    assert calls.value == size
+    assert len(list(tmp_path.iterdir())) == size
 
 
 def test_the_drivers_classes_stay_as_they_are_and_a_ranks_own_come_whole(ranks):
@@ -66,6 +65,7 @@ def test_a_large_value_comes_whole_with_its_unfinished_call(ranks, size):
     assert values == [0, *range(2, size)]
 
 
+@pytest.mark.classic
 def test_values_that_are_lost_while_they_are_read_are_all_of_the_next_run(spark, ranks, size):
     tracker = spark._jvm.org.apache.spark.SparkEnv.get().mapOutputTracker()
     executors = spark._jsc.sc().getExecutorIds()

@@ -13,8 +13,7 @@ from pyspark.sql.types import StructType
 
 from spark_collectives._comm.communicator import Communicator
 from spark_collectives._comm.shard import Shard
-from spark_collectives._driver.classic import ClassicChannel
-from spark_collectives._driver.configure import NO_CONNECT
+from spark_collectives._driver.channel import Channel, channel_of, is_remote
 from spark_collectives._driver.description import Description, GroupOptions
 from spark_collectives._driver.reduction import Reduction
 from spark_collectives._protocol.errors import collective_errors
@@ -32,7 +31,7 @@ class Collectives:
 
         By default there is one rank a GPU, or a task slot where there are no GPUs.
         """
-        return RankedDataset(ClassicChannel(_checked(df).sparkSession), df, GroupOptions())
+        return RankedDataset(channel_of(_checked(df).sparkSession), df, GroupOptions())
 
 
 class RankedDataset:
@@ -43,7 +42,7 @@ class RankedDataset:
     ordinary DataFrames: each action runs the stage again, unless the result is cached.
     """
 
-    def __init__(self, channel: ClassicChannel, df: DataFrame, options: GroupOptions) -> None:
+    def __init__(self, channel: Channel, df: DataFrame, options: GroupOptions) -> None:
         self._channel = channel
         self._df = df
         self._options = options
@@ -158,6 +157,11 @@ class RankedDataset:
 
     def _describe(self, name: str, other: DataFrame | None = None, **fields: Any) -> Description:
         inputs = [self._df] if other is None else [self._df, _checked(other)]
+        if (
+            is_remote(self._df.sparkSession)
+            and inputs[-1].sparkSession is not inputs[0].sparkSession
+        ):
+            raise ValueError("Over Spark Connect, both DataFrames must be of one session.")
         return Description(name, self._options, inputs, **fields)
 
     def _reduced(self, name: str, reductions: tuple[Reduction, ...]) -> DataFrame:
@@ -183,8 +187,7 @@ def name_of(function: object) -> str:
 
 
 def _checked(df: DataFrame) -> DataFrame:
-    if type(df).__module__.startswith("pyspark.sql.connect"):
-        raise NotImplementedError(NO_CONNECT)
-    if not isinstance(df, DataFrame):
+    # Before PySpark 4, the DataFrame of Spark Connect is a class apart.
+    if not isinstance(df, DataFrame) and not is_remote(getattr(df, "sparkSession", None)):
         raise TypeError(f"Expected a PySpark DataFrame, but got a {type(df).__name__}.")
     return df

@@ -1,32 +1,34 @@
-"""Reads the values of ``run`` from the driver's JVM, which holds only a few pieces at a time."""
+"""Reads the values of ``run`` from the JVM, which holds only a few pieces at a time."""
 
-import base64
 import io
+from collections.abc import Callable
 from typing import Any
 
 from spark_collectives._values.unpickler import Unpickler
 
 
-def read_values(source: Any) -> list[Any]:
-    """Return the values of one run, from the JVM's ``RankValues``."""
+def read_values(
+    sizes_of_run: Callable[[], list[int]], next_bytes: Callable[[], bytes | None]
+) -> list[Any]:
+    """Return the values of one run, by the methods of the JVM's ``RankValues``."""
     values: list[Any] = []
-    sizes = list(source.sizes())
+    sizes = sizes_of_run()
     while len(values) < len(sizes):
-        data = _read(source, sizes[len(values)])
+        data = _read(next_bytes, sizes[len(values)])
         if data is None:
-            values, sizes = [], list(source.sizes())
+            values, sizes = [], sizes_of_run()
         else:
             # Only rank 0 of a training has a value.
             values.append(Unpickler(data).load() if sizes[len(values)] else None)
     return values
 
 
-def _read(source: Any, size: int) -> io.BytesIO | None:
+def _read(next_bytes: Callable[[], bytes | None], size: int) -> io.BytesIO | None:
     """Return nothing if the stage has had to run again."""
     data = io.BytesIO()
     while data.tell() < size:
-        if (piece := source.nextAsText()) is None:
+        if (piece := next_bytes()) is None:
             return None
-        data.write(base64.b64decode(piece))
+        data.write(piece)
     data.seek(0)
     return data

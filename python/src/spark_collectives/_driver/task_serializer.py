@@ -1,46 +1,33 @@
-"""Serializes a rank's function, and sends this package to executors that may lack it."""
+"""Serializes a rank's function, and packs this package for executors that may lack it."""
 
 import sys
 import tempfile
-import threading
-import weakref
 import zipfile
 from collections.abc import Callable, Iterable
 from functools import cache
-from importlib import import_module, resources
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from pyspark import SparkContext, cloudpickle
-from pyspark.serializers import NoOpSerializer
+from pyspark import cloudpickle
 
 from spark_collectives._protocol.errors import IMPORT_ADVICE
 
 _PACKAGE = "spark_collectives"
-_lock = threading.Lock()
-_contexts_with_zip: "weakref.WeakSet[SparkContext]" = weakref.WeakSet()
+_ARCHIVE = f"{_PACKAGE}-modules.zip"
 
 
-def to_java(context: SparkContext, function: Callable[..., object]) -> Any:
-    """Return the JVM's ``PythonFunction`` that runs a rank's function, as it is now."""
-    with _lock:
-        if context not in _contexts_with_zip:
-            context.addPyFile(str(Path(_archive_directory().name, f"{_PACKAGE}-modules.zip")))
-            _contexts_with_zip.add(context)
+def task_of(function: Callable[..., object]) -> Callable[[int, Iterable[bytes]], list[bytes]]:
+    """Return the task for Spark's worker that runs a rank's function, as it is now."""
     try:
         # Apart from the task, so that a failure to unpickle it is the rank's own error.
-        pickled = cloudpickle.dumps(function)
+        pickled_function = cloudpickle.dumps(function)
     except Exception as error:
         raise TypeError(
             f"The ranks' function cannot be sent to the executors: {error}. Let it "
             "capture only values that can be pickled, and so no session or DataFrame."
         ) from error
-    # This gathers the interpreter, files, broadcasts and accumulators as for any RDD's task.
-    wrap = import_module(SparkContext.__module__.replace("context", "rdd"))._wrap_function
-    return wrap(context, _task(pickled), NoOpSerializer(), NoOpSerializer())
 
-
-def _task(pickled_function: bytes) -> Callable[[int, Iterable[bytes]], list[bytes]]:
     # A local function is pickled as its code, and so runs even where this package cannot load.
     def task(partition: int, records: Iterable[bytes]) -> list[bytes]:
         try:
@@ -52,18 +39,23 @@ def _task(pickled_function: bytes) -> Callable[[int, Iterable[bytes]], list[byte
     return task
 
 
+def package_archive() -> Path:
+    return Path(_archive_directory().name, _ARCHIVE)
+
+
 @cache
 def _archive_directory() -> "tempfile.TemporaryDirectory[str]":
     directory = tempfile.TemporaryDirectory(prefix="collectives-")
-    with zipfile.ZipFile(Path(directory.name, f"{_PACKAGE}-modules.zip"), "w") as archive:
+    with zipfile.ZipFile(Path(directory.name, _ARCHIVE), "w") as archive:
         _add_modules(archive, resources.files(_PACKAGE), _PACKAGE)
     return directory
 
 
 def _add_modules(archive: zipfile.ZipFile, package: Any, path: str) -> None:
     # Not by the file system, for the driver may itself have the package in a zip.
-    for entry in package.iterdir():
+    for entry in sorted(package.iterdir(), key=lambda each: each.name):
         if entry.is_dir():
             _add_modules(archive, entry, f"{path}/{entry.name}")
         elif entry.name.endswith(".py"):
-            archive.writestr(f"{path}/{entry.name}", entry.read_bytes())
+            # With no date, for Spark Connect takes a file twice only if its bytes are the same.
+            archive.writestr(zipfile.ZipInfo(f"{path}/{entry.name}"), entry.read_bytes())

@@ -11,7 +11,8 @@ def bundle(scala: str, cuda: int = 13) -> Path:
     jar = Path(__file__).parents[1] / "jars" / f"{ARTIFACTS[cuda]}_{scala}-bundle.jar"
     if not jar.is_file():
         raise FileNotFoundError(
-            f"This copy of spark_collectives has no jar for Scala {scala} at {jar}. Install the "
-            "package with pip, or pass the bundle jar to spark-submit with --jars."
+            f"This copy of spark_collectives has no jar for Scala {scala} at {jar}. Install "
+            "spark-collectives with pip, or pass the bundle jar to spark-submit with --jars. "
+            "spark-collectives-client has no jars, and so no LocalGroup and no local_mode=True."
         )
     return jar

@@ -6,7 +6,6 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 
 from spark_collectives._jvm.classes import EXCEPTION_PATTERN, RANK_LOST_EXCEPTION
@@ -56,20 +55,25 @@ _JAVA_ERROR = EXCEPTION_PATTERN + r": (.*?)(?=\n\tat |\n\nJVM stacktrace|\Z)"
 def collective_errors() -> Iterator[None]:
     """On the driver, raise a job's failure as the :class:`CollectiveException` that caused it.
 
-    A DataFrame's actions are PySpark's own, and wrap every cause in a ``Py4JJavaError``. Errors
+    A DataFrame's actions are PySpark's own, and wrap every cause in an error of theirs. Errors
     that did not come from a group pass unchanged.
     """
     try:
         yield
-    except (Py4JJavaError, PySparkException) as error:
-        found = find_collective_error(
-            Py4JJavaError.__str__(error) if isinstance(error, Py4JJavaError) else str(error)
-        )
+    except Exception as error:
+        found = find_collective_error(_java_trace_of(error))
         if found is None:
             raise
         name, message = found
         kind = PeerFailedException if name == RANK_LOST_EXCEPTION else _BY_JAVA_NAME.get(name)
         raise (kind or CollectiveException)(message) from None
+
+
+def _java_trace_of(error: Exception) -> str:
+    py4j = sys.modules.get("py4j.protocol")  # pyspark-client has none.
+    if py4j is not None and isinstance(error, py4j.Py4JJavaError):
+        return str(py4j.Py4JJavaError.__str__(error))
+    return str(error) if isinstance(error, PySparkException) else ""
 
 
 def find_collective_error(stack_trace: str) -> tuple[str, str] | None:

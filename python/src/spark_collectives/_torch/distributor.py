@@ -17,6 +17,7 @@ from pyspark import cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_collectives._comm.checkpoints import RankUnpickler
+from spark_collectives._driver.channel import is_remote
 from spark_collectives._driver.dataset import Collectives, name_of, positive_duration
 from spark_collectives._torch.launcher import launch
 from spark_collectives._torch.local_mode import run_locally
@@ -77,7 +78,7 @@ class TorchDistributor:
                 )
             return []
         # A Connect client's processes use the GPUs of its own host.
-        if type(self._session).__module__.startswith("pyspark.sql.connect"):
+        if is_remote(self._session):
             return []
         gpus = self._session.sparkContext.resources.get("gpu")
         return list(gpus.addresses) if gpus else []

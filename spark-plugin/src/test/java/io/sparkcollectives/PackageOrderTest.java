@@ -54,6 +54,7 @@ class PackageOrderTest {
           "ml",
           "/ml",
           "/internal",
+          "connect",
           "doctor",
           "bench",
           "/tools");
@@ -193,12 +194,12 @@ class PackageOrderTest {
   }
 
   @Test
-  void onlyTheSqlPackageKnowsQueryPlans() {
-    onlyTheseMayImport("org.apache.spark.sql.catalyst.plans..", "sql");
+  void onlySqlAndConnectKnowQueryPlans() {
+    onlyTheseMayImport("org.apache.spark.sql.catalyst.plans..", "sql", "connect");
     // Spark keeps its writer of Arrow columns there too, its vectors, and its cache's decoders.
     noClasses()
         .that()
-        .resideOutsideOfPackages(packages("sql"))
+        .resideOutsideOfPackages(packages("sql", "connect"))
         .should()
         .dependOnClassesThat(
             resideInAPackage("org.apache.spark.sql.execution..")

@@ -32,7 +32,7 @@ import org.junit.jupiter.api.Test;
 class SparkLinkageTest {
   private static final Pattern ON_ANY_HOST =
       Pattern.compile(
-          "org\\.apache\\.spark\\..*|scala\\..*|io\\.sparkcollectives\\.internal\\.(conf|executor|scheduling|ui|driver|sql)\\..*");
+          "org\\.apache\\.spark\\..*|scala\\..*|io\\.sparkcollectives\\.internal\\.(conf|executor|scheduling|ui|driver|connect|sql)\\..*");
 
   private record Reference(String owner, String signature) {}
 

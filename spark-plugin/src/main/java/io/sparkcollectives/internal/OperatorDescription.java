@@ -6,6 +6,8 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.api.Reduction;
 import java.util.List;
 import org.apache.spark.sql.Column;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -123,13 +125,27 @@ public record OperatorDescription(
     }
   }
 
-  static void require(boolean condition, String problem) {
+  StructType outputSchema() {
+    if (schema == null) {
+      throw malformed("map_ranks has no schema");
+    }
+    if (!schema.startsWith("{")) {
+      return StructType.fromDDL(schema);
+    }
+    try {
+      return (StructType) DataType.fromJson(schema);
+    } catch (Exception e) { // Scala declares none of the parser's exceptions.
+      throw malformed("its schema is no struct that this Spark knows (" + e.getMessage() + ")");
+    }
+  }
+
+  public static void require(boolean condition, String problem) {
     if (!condition) {
       throw malformed(problem);
     }
   }
 
-  static IllegalArgumentException malformed(String problem) {
+  public static IllegalArgumentException malformed(String problem) {
     return new IllegalArgumentException(
         "The operator's description is malformed: %s. Use the Python package and the jar of one release."
             .formatted(problem));

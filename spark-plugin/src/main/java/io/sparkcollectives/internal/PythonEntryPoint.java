@@ -25,12 +25,14 @@ import org.apache.spark.api.python.PythonFunction;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /** All that the Python package calls in this JVM. An instance is one operator, as described. */
 public final class PythonEntryPoint {
+  /** The release. The Python package must be of the same. */
+  public static final String VERSION = "0.1.0";
+
   private final OperatorDescription description;
   private final OperatorBuilder operators;
   private final List<Dataset<?>> others;
@@ -68,6 +70,14 @@ public final class PythonEntryPoint {
     LocalGroupServer.serve(
         function -> LocalGroup.run(Integer.parseInt(arguments[first]), settings, function),
         first == 0 ? LocalGroupServer::serveThread : TrainingRank::runLocally);
+  }
+
+  public static void checkVersion(String ofPython) {
+    if (!VERSION.equals(ofPython)) {
+      throw new IllegalArgumentException(
+          "The Python package is spark-collectives %s, and the jar is %s. Use one release for both."
+              .formatted(ofPython, VERSION));
+    }
   }
 
   public static OutputQueue output(SparkContext context) {
@@ -114,12 +124,7 @@ public final class PythonEntryPoint {
   }
 
   private Dataset<Row> mapRanks() {
-    String text = description.schema();
-    if (text == null
-        || !((text.startsWith("{") ? DataType.fromJson(text) : StructType.fromDDL(text))
-            instanceof StructType schema)) {
-      throw malformed("map_ranks has no schema");
-    }
+    StructType schema = description.outputSchema();
     PythonRank.checkOutput(schema, timeZone);
     return operators.mapShards(others, schema, bodyOf(schema));
   }

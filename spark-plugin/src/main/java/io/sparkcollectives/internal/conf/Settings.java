@@ -126,6 +126,14 @@ public record Settings(
           Setting.oneOf("auto", "barrier", "gang"),
           "`barrier`, `gang`, or `auto`: gang under dynamic allocation, else barrier.");
 
+  public static final Setting<Duration> CLIENT_TIMEOUT =
+      new Setting<>(
+          "clientTimeout",
+          "30s",
+          Setting.timeOfAtLeast("3s"),
+          "How long a Spark Connect client may be silent before its groups are cancelled. At least"
+              + " `3s`.");
+
   static final List<Setting<?>> ALL =
       List.of(
           BACKEND,
@@ -140,7 +148,13 @@ public record Settings(
           SHARED_MEMORY,
           KEEP_COMMUNICATOR,
           LOGS,
-          SCHEDULING);
+          SCHEDULING,
+          CLIENT_TIMEOUT);
+
+  /** Only the driver needs this. */
+  public static Duration clientTimeout(Map<String, String> conf) {
+    return CLIENT_TIMEOUT.read(conf);
+  }
 
   /**
    * Reads Spark's configuration and the process's environment.

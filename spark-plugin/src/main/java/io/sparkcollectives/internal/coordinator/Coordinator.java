@@ -53,7 +53,7 @@ public final class Coordinator {
       long now = clock.now();
       GroupCoordinator coordinator =
           live.computeIfAbsent(id, unused -> begin(heartbeat.spec(), now));
-      output.add(heartbeat.rank(), coordinator.newLinesOf(heartbeat));
+      output.add(id.stage(), heartbeat.rank(), coordinator.newLinesOf(heartbeat));
       coordinator.onHeartbeat(heartbeat, now);
       retireIfEnded(id, coordinator);
       response = coordinator.responseTo(heartbeat, now);

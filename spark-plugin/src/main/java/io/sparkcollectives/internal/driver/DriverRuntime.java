@@ -24,6 +24,7 @@ import io.sparkcollectives.internal.scheduling.RankLocality;
 import io.sparkcollectives.internal.scheduling.SchedulerActions;
 import io.sparkcollectives.internal.scheduling.StageListener;
 import io.sparkcollectives.internal.ui.CollectivesTab;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
@@ -54,9 +55,22 @@ public final class DriverRuntime implements DriverPlugin {
       Coordinator coordinator,
       SchedulerActions scheduler,
       CheckpointIndex checkpoints,
-      List<ScheduledExecutorService> threads) {}
+      Duration clientTimeout,
+      ScheduledExecutorService actions,
+      List<ScheduledExecutorService> threads) {
+    /** Runs a check until Spark stops, on a thread that may wait for Spark's scheduler. */
+    public void repeat(Runnable check, long millis) {
+      DriverRuntime.repeat(actions, check, millis);
+    }
+  }
 
   private volatile @Nullable DriverServices running;
+
+  @SuppressWarnings("ReferenceEquality")
+  public static boolean runsIn(SparkContext context) {
+    DriverServices found = current;
+    return found != null && found.context() == context;
+  }
 
   @SuppressWarnings("ReferenceEquality")
   public static DriverServices of(SparkContext context) {
@@ -78,6 +92,7 @@ public final class DriverRuntime implements DriverPlugin {
   public Map<String, String> init(SparkContext context, PluginContext plugin) {
     Map<String, String> conf = SparkSettings.toMap(context.conf());
     Settings settings = Settings.read(conf, System.getenv());
+    Duration clientTimeout = Settings.clientTimeout(conf);
     // Actions may wait for Spark's scheduler, and kills for the cluster manager. Ticks must not.
     ScheduledExecutorService ticks = newThread("coordinator");
     ScheduledExecutorService actions = newThread("scheduler-actions");
@@ -125,6 +140,8 @@ public final class DriverRuntime implements DriverPlugin {
             coordinator,
             scheduler,
             checkpoints,
+            clientTimeout,
+            actions,
             List.of(ticks, actions, kills));
     current = running;
     LOG.info("Collectives run on the {} backend.", settings.backend());

@@ -6,12 +6,13 @@ import java.util.NoSuchElementException;
 import java.util.stream.Stream;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.unsafe.Platform;
 
 /**
  * Reaches the kind of Dataset that has a plan in this JVM. Its class moved to another package in
  * Spark 4, and a Connect client does not have it, so it is never named.
  */
-final class ClassicDatasets {
+public final class ClassicDatasets {
   private ClassicDatasets() {}
 
   static void requireBatch(Dataset<?> dataset) {
@@ -27,10 +28,14 @@ final class ClassicDatasets {
    * Returns the rows of a plan, in the session of {@code sibling}. If this took a {@code
    * LogicalPlan}, callers would not load on a Connect client, even to refuse it.
    */
-  static Dataset<Row> ofRows(Dataset<?> sibling, CollectivePlan plan) {
+  public static Dataset<Row> ofPlan(Dataset<?> sibling, Object plan) {
     try {
       return ((Dataset<?>) factoryOf(sibling).invoke(null, sibling.sparkSession(), plan)).toDF();
     } catch (InvocationTargetException | IllegalAccessException e) {
+      if (e.getCause() != null) {
+        // An AnalysisException must reach the user as it is, though Java takes it for checked.
+        Platform.throwException(e.getCause());
+      }
       throw new IllegalStateException("Spark did not accept the plan\n" + plan, e);
     }
   }
@@ -44,8 +49,8 @@ final class ClassicDatasets {
     } catch (NoSuchElementException | NoClassDefFoundError e) {
       // A client alone lacks even some of the types that its Dataset's methods name.
       throw new UnsupportedOperationException(
-          "Spark Connect is not supported yet. Start a classic session, with a master in place of a"
-              + " remote.");
+          "Spark Connect is not supported yet in Java and Scala. Use Python, or start a classic"
+              + " session, with a master in place of a remote.");
     }
   }
 }

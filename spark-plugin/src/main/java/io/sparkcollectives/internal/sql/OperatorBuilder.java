@@ -198,7 +198,7 @@ public final class OperatorBuilder {
     }
     CollectiveStrategy.addTo(input.sparkSession());
     String directory = operator.runsFunction() ? checkpointDir : null;
-    return ClassicDatasets.ofRows(
+    return ClassicDatasets.ofPlan(
         input,
         CollectivePlan.of(
             new StageSpec(operator, size, balanced, timeout, directory, function), inputs));

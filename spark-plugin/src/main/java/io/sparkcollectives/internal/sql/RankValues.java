@@ -62,7 +62,7 @@ public final class RankValues {
    * Returns the next bytes, which are all of one rank. It returns null if the stage has had to run
    * again: the caller then drops all that it has read, and starts anew from {@link #sizes}.
    */
-  byte @Nullable [] next() {
+  public byte @Nullable [] next() {
     while (fetched.isEmpty() || !fetched.element().hasRemaining()) {
       if (fetched.poll() == null && !fetch()) {
         startAgain();

@@ -7,7 +7,7 @@ import scala.collection.JavaConverters;
 
 /** Converts collections with calls that Scala 2.12 and 2.13 both have. */
 @SuppressWarnings("deprecation")
-final class ScalaSeqs {
+public final class ScalaSeqs {
   private ScalaSeqs() {}
 
   static <T> scala.collection.immutable.List<T> of(List<? extends T> elements) {
@@ -15,7 +15,7 @@ final class ScalaSeqs {
   }
 
   /** Returns a copy that may be changed. */
-  static <T> List<T> toJava(scala.collection.Iterable<T> elements) {
+  public static <T> List<T> toJava(scala.collection.Iterable<T> elements) {
     return new ArrayList<>(JavaConverters.asJavaCollection(elements));
   }
 
