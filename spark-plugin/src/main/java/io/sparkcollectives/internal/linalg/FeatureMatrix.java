@@ -96,11 +96,12 @@ public final class FeatureMatrix implements AutoCloseable {
     source = new StoredRows(store, plan);
     maxBlockRows =
         Math.min(
-            maxBlockRows, plan.parts().stream().mapToInt(SegmentPlan.Extent::rows).max().orElse(0));
+            maxBlockRows,
+            plan.parts().stream().mapToInt(SegmentPlan.BatchRun::rows).max().orElse(0));
 
     long room = free / 4 * 3;
     Iterator<RetainedBatch> batches = store.batches();
-    for (SegmentPlan.Extent part : plan.parts()) {
+    for (SegmentPlan.BatchRun part : plan.parts()) {
       // The pool rounds sizes up by as much as an eighth.
       room -= part.bytes() + part.bytes() / 8;
       if (room < 0 || !(gpu ? gpuHasRoom(part, free / 4) : reserveHeap(store, part.bytes()))) {
@@ -112,7 +113,7 @@ public final class FeatureMatrix implements AutoCloseable {
   }
 
   /** Other ranks may be filling the same GPU. */
-  private boolean gpuHasRoom(SegmentPlan.Extent part, long spare) {
+  private boolean gpuHasRoom(SegmentPlan.BatchRun part, long spare) {
     return rank.arena().available() - part.bytes() >= spare;
   }
 
@@ -123,11 +124,11 @@ public final class FeatureMatrix implements AutoCloseable {
   }
 
   private static List<RetainedBatch> take(
-      Iterator<RetainedBatch> batches, SegmentPlan.Extent part) {
+      Iterator<RetainedBatch> batches, SegmentPlan.BatchRun part) {
     return Stream.generate(batches::next).limit(part.batches()).toList();
   }
 
-  private Segment load(SegmentPlan.Extent part, List<RetainedBatch> batches) {
+  private Segment load(SegmentPlan.BatchRun part, List<RetainedBatch> batches) {
     StoredRows from = requireNonNull(source);
     List<NumericColumn> columns = NumericColumn.allOf(from.store.schema());
     return Segment.load(blas, batches, columns, part.firstRow(), width, from.plan.sparse());
@@ -164,7 +165,7 @@ public final class FeatureMatrix implements AutoCloseable {
       return;
     }
     Iterator<RetainedBatch> batches = requireNonNull(source).store.batches();
-    List<SegmentPlan.Extent> parts = source.plan.parts();
+    List<SegmentPlan.BatchRun> parts = source.plan.parts();
     for (int i = 0; i < parts.size(); i++) {
       List<RetainedBatch> own = take(batches, parts.get(i));
       if (i >= resident.size()) {

@@ -13,9 +13,9 @@ import org.apache.spark.sql.catalyst.InternalRow;
  *
  * @param sparse whether they take less memory that way, be their vectors dense, sparse or mixed
  */
-record SegmentPlan(boolean sparse, List<Extent> parts) {
+record SegmentPlan(boolean sparse, List<BatchRun> parts) {
   /** The consecutive batches of one segment, and the memory that it takes. */
-  record Extent(int firstRow, int rows, int batches, long bytes) {}
+  record BatchRun(int firstRow, int rows, int batches, long bytes) {}
 
   private record BatchSize(int rows, long entries) {}
 
@@ -32,17 +32,18 @@ record SegmentPlan(boolean sparse, List<Extent> parts) {
     boolean sparse =
         (double) entries * entryBytes < (double) store.rowCount() * width * Double.BYTES;
 
-    List<Extent> parts = new ArrayList<>();
-    Extent last = new Extent(0, 0, 0, 0);
+    List<BatchRun> parts = new ArrayList<>();
+    BatchRun last = new BatchRun(0, 0, 0, 0);
     for (BatchSize size : sizes) {
       // A number for each other column, and one for a sparse row's offset.
       long bytes = (long) size.rows * store.schema().length() * Double.BYTES;
       bytes += sparse ? size.entries * entryBytes : (long) size.rows * width * Double.BYTES;
       if (last.batches > 0 && last.bytes + bytes > maxBytes) {
         parts.add(last);
-        last = new Extent(last.firstRow + last.rows, 0, 0, 0);
+        last = new BatchRun(last.firstRow + last.rows, 0, 0, 0);
       }
-      last = new Extent(last.firstRow, last.rows + size.rows, last.batches + 1, last.bytes + bytes);
+      last =
+          new BatchRun(last.firstRow, last.rows + size.rows, last.batches + 1, last.bytes + bytes);
     }
     if (last.batches > 0) {
       parts.add(last);
