@@ -112,12 +112,16 @@ def kill_process():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def kill_executor():
+def executor_pid():
     pid = os.getpid()
     while Path(f"/proc/{pid}/comm").read_text() != "java\n":
         pid = int(Path(f"/proc/{pid}/stat").read_text().rsplit(") ", 1)[1].split()[1])
     assert b"CoarseGrainedExecutorBackend" in Path(f"/proc/{pid}/cmdline").read_bytes()
-    os.kill(pid, signal.SIGKILL)
+    return pid
+
+
+def kill_executor():
+    os.kill(executor_pid(), signal.SIGKILL)
     time.sleep(600)
 
 

@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from types import FrameType
 from typing import Any
 
 from spark_collectives._protocol.connection import Connection
@@ -31,7 +32,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class _AgentRequest(IntEnum):
-    """The JVM's ``AgentServer.Request``."""
+    """The JVM's ``AgentServer.AgentRequest``."""
 
     IMPORTING = 0
     ALIVE = 1
@@ -48,9 +49,8 @@ class Agent:
     It needs the GIL for each tick, which is how the JVM finds a process that hangs with it.
     """
 
-    def __init__(self, connection_info: str, server_path: str, rank: int) -> None:
+    def __init__(self, connection_info: str, rank: int) -> None:
         self._jvm = Connection(connection_info, spins=False)
-        self._server_path = server_path
         self._rank = rank
         self._lock = threading.RLock()
         self._stopped = threading.Event()
@@ -123,7 +123,7 @@ class Agent:
                 print(
                     f"spark-collectives cannot watch the calls of this torch: {error}. It still "
                     "finds ranks that die or freeze, but no mismatch, late rank or silent link. "
-                    "That takes torch 2.11 or later, with its flight recorder on.",
+                    "That takes torch 2.11 or later on Linux, with its flight recorder on.",
                     file=sys.stderr,
                 )
 
@@ -135,12 +135,15 @@ class Agent:
             kind = _AgentRequest.LAST_REPORT if self._halted else _AgentRequest.REPORT
             groups: dict[Any, dict[str, Any]] = {}
             traces: dict[str, bytes] = {}
+            connecting = None
             with self._watching():
                 if (recorder := self._recorder) is not None:
                     recorder.groups()
                     self._reported = recorder.counters()
                     # The groups come second, so that no entry is of one that is not listed.
                     traces, groups = recorder.traces(), recorder.groups()
+                    if frame := _main_frame():
+                        connecting = recorder.first_call(frame, groups)
             facts = {
                 **self._inits,
                 "groups": [each for key, each in groups.items() if key not in self._destroying],
@@ -148,6 +151,7 @@ class Agent:
                 "failing": failing,
                 "backgroundThreads": _background_threads(),
                 "seesStarts": os.environ.get("TORCH_NCCL_ENABLE_TIMING") == "1",
+                "connecting": connecting,
                 "stack": _main_stack(),
             }
             parts = b",".join(b'"%s":%s' % (name.encode(), text) for name, text in traces.items())
@@ -171,7 +175,7 @@ class Agent:
             self._request(_AgentRequest.IMPORTING)
             yield
             with self._watching():
-                self._recorder = TorchRecorder(self._server_path)
+                self._recorder = TorchRecorder()
 
     @contextmanager
     def initializing(self) -> Iterator[None]:
@@ -206,10 +210,9 @@ class Agent:
             self._paused_until = time.monotonic() + _RETIRE_SECONDS
 
     def stop(self) -> None:
+        """Leave torch alone from now on, as Python is about to unload it."""
         with self._lock:
             self._stopped.set()
-            if self._recorder is not None:
-                self._recorder.close()
 
 
 def _background_threads() -> list[str]:
@@ -221,8 +224,12 @@ def _background_threads() -> list[str]:
     ]
 
 
+def _main_frame() -> FrameType | None:
+    return sys._current_frames().get(threading.main_thread().ident or 0)
+
+
 def _main_stack() -> str:
-    top = sys._current_frames().get(threading.main_thread().ident or 0)
+    top = _main_frame()
     frames = traceback.extract_stack(top, _MAX_FRAMES) if top else []
     shown = [each for each in frames if not each.filename.startswith((_PACKAGE, "<frozen runpy"))]
     return "".join(traceback.format_list(shown)).rstrip()[-_MAX_STACK_CHARS:]

@@ -31,14 +31,9 @@ _POLL_SECONDS = 0.05
 _DUMP_SECONDS = 0.2
 _MAX_DUMP_CHARS = 1500
 
-#: A socket's whole path must fit about 100 bytes.
-_MAX_PARENT_BYTES = 48
-
 
 def launch(training: Training, connection_info: str, output_pipe: str) -> None:
     """Return once the process and its children are gone."""
-    parent = tempfile.gettempdir()
-    parent = parent if len(os.fsencode(parent)) <= _MAX_PARENT_BYTES else "/tmp"
     with ExitStack() as stack:
 
         def own(descriptor: int) -> int:
@@ -52,7 +47,7 @@ def launch(training: Training, connection_info: str, output_pipe: str) -> None:
         dumps, for_dumps = map(own, os.pipe())
         jvm = stack.enter_context(closing(Connection(connection_info, spins=False)))
         place = Placement.parse(jvm.receive().data)
-        directory = stack.enter_context(tempfile.TemporaryDirectory("", "collectives-", parent))
+        directory = stack.enter_context(tempfile.TemporaryDirectory(prefix="collectives-"))
         Path(directory, "training").write_bytes(pickle.dumps((training, place, connection_info)))
         stack.enter_context(_hangup_raising())
         try:

@@ -16,7 +16,7 @@ from typing import IO, cast
 from spark_collectives._jvm.classes import ENTRY_POINT
 from spark_collectives._protocol.errors import CollectiveException
 from spark_collectives._protocol.messages import EXCEPTIONS, Status
-from spark_collectives._testing.local_group import java_command
+from spark_collectives._testing.local_group import class_path, java_command
 from spark_collectives._torch.launcher import launch
 from spark_collectives._torch.training import Training
 
@@ -25,6 +25,11 @@ _JOIN_SECONDS = 60.0
 
 def run_locally(training: Training, size: int, settings: Mapping[str, str]) -> bytes | None:
     """Return rank 0's pickled value, if it gave one."""
+    if not any(Path(class_path()[-1]).parent.glob("spark-core_*")):
+        raise RuntimeError(
+            "local_mode=True needs Java and Spark's jars on this host, which pyspark-client lacks. "
+            "Install pyspark, or pass local_mode=False to train on the cluster."
+        )
     options = ["-Dlog4j2.level=WARN", "-XX:+UseSerialGC"]
     main = [ENTRY_POINT, "--training", str(size), *chain.from_iterable(settings.items())]
     threads: list[threading.Thread] = []

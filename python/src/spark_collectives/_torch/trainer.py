@@ -43,7 +43,7 @@ class _Trainer:
         self._training: Training
         self._place: Placement
         self._training, self._place, info = pickle.loads((directory / "training").read_bytes())
-        self._agent = Agent(info, str(directory / "torch"), self._place.rank)
+        self._agent = Agent(info, self._place.rank)
         self._runner = RankRunner(info)
         self._pid = os.getpid()
 

@@ -222,7 +222,7 @@ final class GroupCoordinator {
     for (SequenceDigest digest : heartbeat.digests()) {
       SequenceDigest longest = longestDigests.getOrDefault(digest.sequence(), digest);
       boolean endedEarly =
-          digest.extent() == SequenceDigest.Extent.CLOSED && digest.issued() < longest.issued();
+          digest.coverage() == SequenceDigest.Coverage.CLOSED && digest.issued() < longest.issued();
       if (endedEarly || digest.firstConflictWith(longest) > 0) {
         return true;
       }

@@ -61,7 +61,7 @@ final class MismatchDetector {
   private static SequenceDigest digest(RankState state, SequenceId sequence) {
     return requireNonNullElse(
         state.digest(sequence),
-        new SequenceDigest(sequence, 0, List.of(), SequenceDigest.Extent.OPEN));
+        new SequenceDigest(sequence, 0, List.of(), SequenceDigest.Coverage.OPEN));
   }
 
   private static long issued(RankState state, SequenceId sequence) {
@@ -164,7 +164,7 @@ final class MismatchDetector {
 
   /** Other threads may go on with an observed sequence while the rank votes for a checkpoint. */
   private boolean hasEnded(RankState state, SequenceId sequence) {
-    return switch (digest(state, sequence).extent()) {
+    return switch (digest(state, sequence).coverage()) {
       case OPEN ->
           state.isVoting(votesPassed)
               && (!sequence.isObserved() || state.activity() == RankActivity.COMMITTING);

@@ -56,8 +56,8 @@ public final class FlightRecorder {
   }
 
   /** Adds an observed sequence if it is new, and says how much of it is known. */
-  public void mark(SequenceId sequence, SequenceDigest.Extent extent) {
-    logOf(sequence).limit(extent);
+  public void mark(SequenceId sequence, SequenceDigest.Coverage coverage) {
+    logOf(sequence).limit(coverage);
   }
 
   private CallRecord remember(CallRecord entry) {

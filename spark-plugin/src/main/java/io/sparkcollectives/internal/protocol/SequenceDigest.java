@@ -11,9 +11,9 @@ import org.jspecify.annotations.Nullable;
  * @param hashes by rising number; the last is the newest call
  */
 public record SequenceDigest(
-    SequenceId sequence, long finished, List<RunningHash> hashes, Extent extent) {
+    SequenceId sequence, long finished, List<RunningHash> hashes, Coverage coverage) {
   /** Whether the newest call that is listed is the rank's newest. */
-  public enum Extent {
+  public enum Coverage {
     /** It is, so far. */
     OPEN,
     /** It is, and no other will follow. */

@@ -23,7 +23,7 @@ final class SequenceLog {
   private final Deque<SequenceDigest.RunningHash> checkpoints = new ArrayDeque<>();
   private @Nullable List<SequenceDigest.RunningHash> savedCheckpoints;
 
-  private SequenceDigest.Extent extent = SequenceDigest.Extent.OPEN;
+  private SequenceDigest.Coverage coverage = SequenceDigest.Coverage.OPEN;
 
   SequenceLog(SequenceId sequence, int history) {
     this.sequence = sequence;
@@ -37,11 +37,11 @@ final class SequenceLog {
   /** Another library may skip numbers. All ranks skip the same, unless calls went unobserved. */
   CallRecord add(long number, CallSignature call) {
     boolean hasGap =
-        (extent == SequenceDigest.Extent.UNKNOWN && number != issued() + 1)
+        (coverage == SequenceDigest.Coverage.UNKNOWN && number != issued() + 1)
             || (issued() > 0 && hash() == SequenceDigest.RunningHash.NO_HASH);
     long hash =
         hasGap ? SequenceDigest.RunningHash.NO_HASH : Hashing.add(hash(), call.hash(sequence));
-    extent = SequenceDigest.Extent.OPEN;
+    coverage = SequenceDigest.Coverage.OPEN;
     SequenceDigest.RunningHash runningHash = new SequenceDigest.RunningHash(number, hash, call);
     while (!checkpoints.isEmpty()
         && Long.lowestOneBit(checkpoints.getLast().number()) < Long.lowestOneBit(number)) {
@@ -56,8 +56,8 @@ final class SequenceLog {
   }
 
   /** A sequence whose last calls are unknown cannot be said to have ended with the known ones. */
-  void limit(SequenceDigest.Extent next) {
-    extent = extent == SequenceDigest.Extent.OPEN ? next : extent;
+  void limit(SequenceDigest.Coverage next) {
+    coverage = coverage == SequenceDigest.Coverage.OPEN ? next : coverage;
   }
 
   long issued() {
@@ -107,6 +107,6 @@ final class SequenceLog {
                         : new SequenceDigest.RunningHash(
                             runningHash.number(), runningHash.hash(), null))
             .toList(),
-        extent);
+        coverage);
   }
 }

@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param backgroundThreads Python's threads but for the main one, as the traces name them
  * @param initsBegun how often it has called {@code init_process_group} for all ranks
  * @param seesStarts whether NCCL's entries tell when their kernels begin
+ * @param connecting a call on NCCL that the main thread is in, which may be its group's first
  */
 record AgentReport(
     Map<String, Trace> traces,
@@ -31,6 +32,7 @@ record AgentReport(
     long initsBegun,
     long initsEnded,
     boolean seesStarts,
+    @Nullable FirstCall connecting,
     String stack) {
   private static final ObjectMapper JSON =
       new ObjectMapper().disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES);
@@ -40,6 +42,9 @@ record AgentReport(
    */
   record Group(String name, long members, List<String> backends) {}
 
+  /** torch makes a group's communicator within its first call, and records the call only then. */
+  record FirstCall(String group, String name) {}
+
   /** The latest entries, oldest first. torch leaves out an empty list. */
   record Trace(@Nullable List<Entry> entries) {}
 
@@ -48,8 +53,9 @@ record AgentReport(
    *
    * @param group a name and a description
    * @param name like {@code nccl:all_reduce}
-   * @param state {@code scheduled}, {@code started} or {@code completed}; on Gloo always the first
-   * @param retired whether torch has seen it end, which on NCCL takes up to 100 ms
+   * @param state {@code scheduled}, {@code started} or {@code completed}; only the backend {@code
+   *     nccl} tells the second
+   * @param retired whether torch has seen it end, which on NCCL takes its watchdog a while
    */
   record Entry(
       @JsonProperty("record_id") long id,
@@ -59,6 +65,7 @@ record AgentReport(
       @JsonProperty("profiling_name") String name,
       @JsonProperty("is_p2p") boolean isMessage,
       @JsonProperty("input_sizes") List<List<Long>> inputShapes,
+      @JsonProperty("output_sizes") List<List<Long>> outputShapes,
       @JsonProperty("input_dtypes") List<String> inputTypes,
       @JsonProperty("thread_id") String thread,
       @JsonProperty("state") String state,

@@ -14,7 +14,7 @@ import java.util.function.LongConsumer;
 /** Answers the agent, which calls every 100 ms unless its process is frozen or has lost the GIL. */
 final class AgentServer implements Runnable {
   /** Python's {@code _torch/agent.py} has the same list. */
-  private enum Request {
+  private enum AgentRequest {
     /** No request will come until torch has been imported. */
     IMPORTING,
     ALIVE,
@@ -29,7 +29,7 @@ final class AgentServer implements Runnable {
     BROKEN
   }
 
-  private static final List<Request> REQUESTS = List.of(Request.values());
+  private static final List<AgentRequest> REQUESTS = List.of(AgentRequest.values());
   private static final long SILENT_NANOS = TimeUnit.SECONDS.toNanos(1);
 
   private final WorkerConnection connection;
@@ -71,19 +71,19 @@ final class AgentServer implements Runnable {
   }
 
   private void serve(WorkerMessage message) {
-    Request request = message.nextOf(REQUESTS);
+    AgentRequest request = message.nextOf(REQUESTS);
     long now = clock.now();
     switch (request) {
       case IMPORTING, ALIVE -> {}
       case UNWATCHED -> plane.loseTrack();
       case WAITING -> session.state().countWait(now - heardAt);
       case REPORT, LAST_REPORT ->
-          plane.accept(AgentReport.parse(message.data()), request == Request.LAST_REPORT);
+          plane.accept(AgentReport.parse(message.data()), request == AgentRequest.LAST_REPORT);
       case BROKEN ->
           session.state().onTransportError(plane, new TransportException(message.text()));
     }
     heardAt = now;
-    mustAnswer = request != Request.IMPORTING;
+    mustAnswer = request != AgentRequest.IMPORTING;
     plane.setSilent(false);
   }
 

@@ -2,9 +2,10 @@ package io.sparkcollectives.internal.torch;
 
 import io.sparkcollectives.internal.common.Hashing;
 import io.sparkcollectives.internal.protocol.CallRecord;
+import io.sparkcollectives.internal.protocol.CallSignature;
 import io.sparkcollectives.internal.protocol.CallStats;
 import io.sparkcollectives.internal.protocol.FlightRecorder;
-import io.sparkcollectives.internal.protocol.SequenceDigest.Extent;
+import io.sparkcollectives.internal.protocol.SequenceDigest.Coverage;
 import io.sparkcollectives.internal.protocol.SequenceId;
 import io.sparkcollectives.internal.torch.AgentReport.Entry;
 import java.util.ArrayList;
@@ -12,6 +13,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -55,6 +57,13 @@ final class BackendCalls {
     return List.copyOf(unfinished.values());
   }
 
+  /** Returns a call as the first of its group, unless one has been recorded. */
+  Optional<CallRecord> asFirst(AgentReport.FirstCall call) {
+    return Optional.ofNullable(sequences.get(call.group()))
+        .filter(sequence -> !issued.containsKey(sequence))
+        .map(sequence -> new CallRecord(sequence, 1, CallSignature.named(call.name())));
+  }
+
   void join(AgentReport.Group group, FlightRecorder recorder) {
     if (!sequences.containsKey(group.name())) {
       long id = Hashing.of(backend.hashCode(), group.name().hashCode(), group.members());
@@ -65,7 +74,7 @@ final class BackendCalls {
       SequenceId sequence =
           SequenceId.observed(Hashing.add(id, generations.merge(id, 1, Integer::sum)), name);
       sequences.put(group.name(), sequence);
-      recorder.mark(sequence, Extent.OPEN);
+      recorder.mark(sequence, Coverage.OPEN);
     }
   }
 
@@ -73,8 +82,9 @@ final class BackendCalls {
   CallStats read(List<Entry> entries, AgentReport report, FlightRecorder recorder) {
     int firstNew = indexOfNewest(entries) + 1;
     boolean fromStart = newest == null && (entries.isEmpty() || entries.get(0).id() == 0);
-    if (firstNew == 0 && !fromStart) {
-      sequences.values().forEach(sequence -> recorder.mark(sequence, Extent.UNKNOWN));
+    boolean hasLost = firstNew == 0 && !fromStart;
+    if (hasLost) {
+      sequences.values().forEach(sequence -> recorder.mark(sequence, Coverage.UNKNOWN));
     }
     newest = entries.isEmpty() ? null : entries.get(entries.size() - 1);
 
@@ -88,6 +98,10 @@ final class BackendCalls {
       }
       Place place = new Place(sequence, entry.number());
       lastParts.put(place, entry);
+      if (hasLost && i == 0) {
+        // The oldest call may lack its first parts, and so its signature.
+        issued.merge(sequence, entry.number(), Math::max);
+      }
       // Only a call's first part goes into its signature, as a trace may end before the others.
       if (i >= firstNew && entry.number() > issued.getOrDefault(sequence, 0L)) {
         issued.put(sequence, entry.number());
@@ -137,12 +151,12 @@ final class BackendCalls {
   }
 
   /** Stops following some groups, whose calls have all been read or never will be. */
-  CallStats leave(Set<String> names, Extent extent, FlightRecorder recorder) {
+  CallStats leave(Set<String> names, Coverage coverage, FlightRecorder recorder) {
     List<SequenceId> left = new ArrayList<>();
     for (String name : names) {
       SequenceId sequence = sequences.remove(name);
       if (sequence != null) {
-        recorder.mark(sequence, extent);
+        recorder.mark(sequence, coverage);
         left.add(sequence);
       }
     }

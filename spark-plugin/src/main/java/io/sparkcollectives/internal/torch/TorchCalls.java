@@ -9,7 +9,7 @@ import java.util.Set;
 /** What ranks must agree on in a call of torch's. Its record has no reduction and no root. */
 final class TorchCalls {
   /** In any other call, ranks may pass different amounts. */
-  private static final Set<String> WITH_EQUAL_INPUTS =
+  private static final Set<String> WITH_EQUAL_SIZES =
       Set.of(
           "all_reduce",
           "allreduce_coalesced",
@@ -47,7 +47,7 @@ final class TorchCalls {
   static CallSignature signatureOf(AgentReport.Entry entry) {
     String name = entry.name().substring(entry.name().indexOf(':') + 1);
     CallSignature call = CallSignature.named(PYTHON_NAMES.getOrDefault(name, name));
-    return WITH_EQUAL_INPUTS.contains(name) && !entry.inputTypes().isEmpty()
+    return WITH_EQUAL_SIZES.contains(name) && !entry.inputTypes().isEmpty()
         ? call.with(elementsOf(entry) + " " + dtypeOf(entry).name())
         : call;
   }
@@ -58,7 +58,9 @@ final class TorchCalls {
 
   private static long elementsOf(AgentReport.Entry entry) {
     long elements = 0;
-    for (List<Long> shape : entry.inputShapes()) {
+    // The parts of an all_gather may differ in size, but every rank gets them all.
+    boolean gathers = entry.name().endsWith(":all_gather");
+    for (List<Long> shape : gathers ? entry.outputShapes() : entry.inputShapes()) {
       elements += shape.stream().reduce(1L, (product, length) -> product * length);
     }
     return elements;

@@ -7,7 +7,7 @@ import io.sparkcollectives.internal.protocol.CallRecord;
 import io.sparkcollectives.internal.protocol.CallSignature;
 import io.sparkcollectives.internal.protocol.CallStats;
 import io.sparkcollectives.internal.protocol.FlightRecorder;
-import io.sparkcollectives.internal.protocol.SequenceDigest.Extent;
+import io.sparkcollectives.internal.protocol.SequenceDigest.Coverage;
 import io.sparkcollectives.internal.protocol.SequenceId;
 import io.sparkcollectives.internal.session.DataPlane;
 import io.sparkcollectives.internal.session.RankStateMachine;
@@ -17,6 +17,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -39,8 +40,10 @@ final class TorchDataPlane implements DataPlane {
   private final Runnable kill;
   private final Map<String, BackendCalls> backends = new TreeMap<>();
   private long inits;
-  private @Nullable CallRecord init;
-  private boolean initializing;
+
+  /** The call in which the rank is meeting its peers, of which torch has no record. */
+  private @Nullable CallRecord connecting;
+
   private String stack = "";
   private boolean quiet;
   private volatile boolean silent;
@@ -53,7 +56,7 @@ final class TorchDataPlane implements DataPlane {
     this.state = state;
     this.clock = clock;
     this.kill = kill;
-    state.recordObserved(recorder -> recorder.mark(SET_UP, Extent.OPEN));
+    state.recordObserved(recorder -> recorder.mark(SET_UP, Coverage.OPEN));
   }
 
   /** Returns whether the halt waits for a report. */
@@ -67,9 +70,8 @@ final class TorchDataPlane implements DataPlane {
         recorder -> {
           List<CallRecord> before = recorder.recent();
           while (inits < report.initsBegun()) {
-            init = recorder.record(SET_UP, ++inits, INIT);
+            var unused = recorder.record(SET_UP, ++inits, INIT);
           }
-          initializing = report.initsEnded() < inits;
           for (AgentReport.Group group : report.groups()) {
             group.backends().forEach(name -> backend(name).join(group, recorder));
           }
@@ -83,10 +85,16 @@ final class TorchDataPlane implements DataPlane {
                                   requireNonNullElse(trace.entries(), List.of()),
                                   report,
                                   recorder)));
-          Extent extent = report.failing() ? Extent.UNKNOWN : Extent.CLOSED;
+          Coverage coverage = report.failing() ? Coverage.UNKNOWN : Coverage.CLOSED;
           for (BackendCalls backend : backends.values()) {
-            count(backend.leave(report.destroying(), extent, recorder));
+            count(backend.leave(report.destroying(), coverage, recorder));
           }
+          connecting =
+              report.initsEnded() < inits
+                  ? new CallRecord(SET_UP, inits, INIT)
+                  : Optional.ofNullable(report.connecting())
+                      .flatMap(call -> backend("nccl").asFirst(call))
+                      .orElse(null);
           stack = report.stack();
           quiet = before.equals(recorder.recent());
           complete |= afterHalt;
@@ -98,7 +106,7 @@ final class TorchDataPlane implements DataPlane {
     update(
         recorder -> {
           for (BackendCalls backend : backends.values()) {
-            var unused = backend.leave(backend.groups(), Extent.UNKNOWN, recorder);
+            var unused = backend.leave(backend.groups(), Coverage.UNKNOWN, recorder);
           }
         });
   }
@@ -107,8 +115,8 @@ final class TorchDataPlane implements DataPlane {
     loseTrack();
     update(
         recorder -> {
-          recorder.mark(SET_UP, Extent.UNKNOWN);
-          initializing = false;
+          recorder.mark(SET_UP, Coverage.UNKNOWN);
+          connecting = null;
           stack = "";
           complete = true;
         });
@@ -148,8 +156,8 @@ final class TorchDataPlane implements DataPlane {
    */
   @Override
   public CallProgress progress() {
-    if (initializing && init != null) {
-      return new CallProgress(List.of(List.of(init)), !silent, true, 0, 0);
+    if (connecting != null && unfinished().noneMatch(Unfinished::awaited)) {
+      return new CallProgress(List.of(List.of(connecting)), !silent, true, 0, 0);
     }
     List<Unfinished> awaited = unfinished().filter(Unfinished::awaited).toList();
     if (awaited.isEmpty()) {

@@ -33,7 +33,7 @@ final class TrainingProcess implements AutoCloseable {
   private static final int DUMP_STACKS = 1;
 
   /** What a launcher says of the end of its process. */
-  private enum End {
+  private enum ProcessEnd {
     LOST,
     WELL,
     NOT_STARTED
@@ -185,14 +185,14 @@ final class TrainingProcess implements AutoCloseable {
     try {
       while (true) {
         WorkerMessage end = launcher.read();
-        End kind = end.nextOf(List.of(End.values()));
-        if (kind == End.NOT_STARTED) {
+        ProcessEnd kind = end.nextOf(List.of(ProcessEnd.values()));
+        if (kind == ProcessEnd.NOT_STARTED) {
           rank.fail(new IllegalStateException("Its training process " + end.text()));
-        } else if (kind == End.LOST) {
+        } else if (kind == ProcessEnd.LOST) {
           String[] parts = end.text().split("\n", 2);
           lose((stall.isEmpty() ? parts[0] : stall) + (parts.length > 1 ? "\n" + parts[1] : ""));
         }
-        ended.complete(kind == End.WELL);
+        ended.complete(kind == ProcessEnd.WELL);
       }
     } catch (RankLostException | ClosedSelectorException e) {
       if (!ended.isDone()) {

@@ -48,6 +48,7 @@ public final class TrainingRank {
     String gpu = LentResources.gpu(task, rank.communicator().localRank());
     Placement placement =
         Placement.agree(rank, shards, reservation, gpu, LentResources.variables(settings));
+    rank.session().state().setGpu(gpu == null ? "" : gpu);
     boolean showsOutput = settings.showsOutputOf(placement.rank());
     ArrowRowCodec output = new ArrowRowCodec(schema, timeZone);
     try (WorkerListener listener = new WorkerListener()) {
