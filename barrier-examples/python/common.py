@@ -12,27 +12,30 @@ from spark_collectives import Collectives, RankedDataset, configure
 
 HERE = Path(__file__).resolve().parent
 DIGITS = HERE.parent / "src/main/resources/io/sparkcollectives/examples/input/digits.csv"
+IMAGES = (
+    "Parquet with the columns pixels and label, as `barrier-examples/run fashion-mnist` writes it "
+    "(default: 1,797 handwritten digits)"
+)
 
 
-def options(description: str | None) -> argparse.ArgumentParser:
+def options(description: str | None, input_help: str = IMAGES) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "--input",
-        metavar="PATH",
-        help="Parquet with the columns pixels and label, as `barrier-examples/run fashion-mnist` "
-        "writes it (default: 1,797 handwritten digits)",
-    )
+    parser.add_argument("--input", metavar="PATH", help=input_help)
     parser.add_argument("--ranks", type=int, help="default: one a GPU, or a task slot")
     parser.add_argument("--master", metavar="URL", help="default: Spark's setting, or local mode")
     parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
     return parser
 
 
-def load(arguments: argparse.Namespace) -> DataFrame:
-    """Start Spark, and return the images."""
+def start(arguments: argparse.Namespace) -> SparkSession:
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     builder = configure(SparkSession.builder).config("spark.ui.showConsoleProgress", "false")
-    spark = (builder.master(arguments.master) if arguments.master else builder).getOrCreate()
+    return (builder.master(arguments.master) if arguments.master else builder).getOrCreate()
+
+
+def load(arguments: argparse.Namespace) -> DataFrame:
+    """Start Spark, and return the images."""
+    spark = start(arguments)
     if arguments.input:
         return spark.read.parquet(arguments.input).select("pixels", "label")
     images = np.loadtxt(DIGITS, delimiter=",", skiprows=1).tolist()
@@ -43,3 +46,8 @@ def load(arguments: argparse.Namespace) -> DataFrame:
 def on_ranks(df: DataFrame, arguments: argparse.Namespace) -> RankedDataset:
     ranks = Collectives.on(df)
     return ranks if arguments.ranks is None else ranks.ranks(arguments.ranks)
+
+
+def has_gpus(spark: SparkSession) -> bool:
+    on_nccl = spark.conf.get("spark.collectives.backend", "auto") == "nccl"
+    return on_nccl or spark.conf.get("spark.task.resource.gpu.amount", None) is not None

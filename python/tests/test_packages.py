@@ -13,7 +13,7 @@ SOURCE = Path(__file__).parents[1] / "src"
 #: Each may import only from itself and from those before it. The public modules come last.
 ORDER = ["_jvm", "_protocol", "_arrays", "_memory", "_values", "_comm", "_worker"]
 ORDER += ["_driver", "_testing", "_loader", "_torch"]
-PUBLIC = [ROOT, f"{ROOT}.torch"]
+PUBLIC = [ROOT, *(f"{ROOT}.{name}" for name in ("torch", "huggingface", "lightning"))]
 
 PATHS = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path
@@ -59,6 +59,7 @@ def test_no_modules_form_an_import_cycle():
 
 def test_no_two_classes_share_a_name():
     names = Counter(n.name for module in PATHS for n in nodes(module) if type(n) is ast.ClassDef)
+    del names["Trainer"]  # Each adapter has the name of the class that it stands in for.
 
     assert [name for name, count in names.items() if count > 1] == []
 
