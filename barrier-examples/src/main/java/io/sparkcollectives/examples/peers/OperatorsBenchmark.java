@@ -6,6 +6,9 @@ import static org.apache.spark.ml.functions.array_to_vector;
 import static org.apache.spark.sql.functions.broadcast;
 import static org.apache.spark.sql.functions.col;
 import static org.apache.spark.sql.functions.sum;
+import static org.apache.spark.sql.functions.udf;
+import static org.apache.spark.sql.types.DataTypes.FloatType;
+import static org.apache.spark.sql.types.DataTypes.createArrayType;
 
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
@@ -14,8 +17,8 @@ import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.examples.cli.Options;
 import java.io.IOException;
 import java.util.List;
+import java.util.SplittableRandom;
 import java.util.function.DoubleSupplier;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.stat.Summarizer;
@@ -24,6 +27,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.api.java.UDF1;
 
 /** Each Dataset operator beside what a Spark user would write, on an input of many partitions. */
 final class OperatorsBenchmark implements Benchmark {
@@ -61,14 +65,21 @@ final class OperatorsBenchmark implements Benchmark {
 
   /** The first element is 0 and 1 in turn, so that results can be checked. */
   static Dataset<Row> features(SparkSession spark, int rows, int partitions) {
-    String others =
-        IntStream.range(1, WIDTH)
-            .mapToObj("float(hash(id, %d) / 1e9d)"::formatted)
-            .collect(Collectors.joining(", "));
+    UDF1<Long, float[]> row = OperatorsBenchmark::row;
     return spark
         .range(0, rows, 1, partitions)
-        .selectExpr("array(float(id % 2), " + others + ") x")
+        .select(udf(row, createArrayType(FloatType, false)).apply(col("id")).as("x"))
         .cache();
+  }
+
+  private static float[] row(long id) {
+    SplittableRandom random = new SplittableRandom(id);
+    float[] values = new float[WIDTH];
+    values[0] = (float) (id % 2);
+    for (int i = 1; i < WIDTH; i++) {
+      values[i] = random.nextFloat(-2, 2);
+    }
+    return values;
   }
 
   /** Returns half as many rows, with a string. */
