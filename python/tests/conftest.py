@@ -1,6 +1,7 @@
 """One Spark session for all tests: the cluster that $MASTER names, or three local executors.
 
-With --connect it is a session of a Spark Connect server, which runs on the same.
+With --connect it is a session of a Spark Connect server, which runs on the same, or of the one that
+$SPARK_REMOTE names.
 """
 
 import os
@@ -36,6 +37,9 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     os.environ.pop("MASTER", None)  # A client refuses it.
+    if "SPARK_REMOTE" in os.environ:
+        yield os.environ["SPARK_REMOTE"]
+        return
     settings = {**SETTINGS, **with_library(), "spark.collectives.clientTimeout": "4s"}
     with connect_server(tmp_path_factory.mktemp("server"), settings) as address:
         yield address

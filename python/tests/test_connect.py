@@ -95,10 +95,13 @@ def test_expressions_are_resolved_and_named_as_in_spark_sql(spark):
         Collectives.on(df.select("absent")).all_gather()
 
 
-def test_hints_are_not_needed(stranger):
+def test_ranks_need_no_hints_and_get_the_clients_package(stranger):
     stranger.conf.set("spark.sql.optimizer.disableHints", "true")
 
-    assert Collectives.on(stranger.range(2)).ranks(2).run(lambda comm, _: comm.size) == [2, 2]
+    def look(comm, shard):
+        return comm.size, "modules.zip" in sys.modules["spark_collectives"].__file__
+
+    assert Collectives.on(stranger.range(2)).ranks(2).run(look) == [(2, True)] * 2
 
 
 def test_sessions_keep_their_files_and_output_apart(spark, stranger, tmp_path, monkeypatch):
@@ -208,8 +211,12 @@ Collectives.on(spark.range(1)).ranks(int(size)).map_ranks(task, "x int").collect
 """
 
 
-def test_a_client_that_is_killed_leaves_no_group_running(server, run, size, tmp_path):
-    with subprocess.Popen([sys.executable, "-c", LEAVING, server, tmp_path, str(size)]) as client:
+def test_a_client_that_is_killed_leaves_no_group_running(
+    server, run, size, tmp_path, tmp_path_factory
+):
+    script = tmp_path_factory.mktemp("client") / "client.py"
+    script.write_text(LEAVING)
+    with subprocess.Popen([sys.executable, script, server, tmp_path, str(size)]) as client:
         try:
             wait_until(lambda: len(os.listdir(tmp_path)) == size or client.poll() is not None)
         finally:
@@ -239,6 +246,31 @@ def test_a_client_that_waits_in_silence_keeps_its_group(spark):
     seconds = int(spark.conf.get("spark.collectives.clientTimeout").removesuffix("s")) + 1
 
     assert Collectives.on(spark.range(1)).ranks(1).run(lambda *_: time.sleep(seconds)) == [None]
+
+
+@pytest.mark.soak
+def test_values_that_are_lost_between_two_pages_are_all_of_the_next_run(ranks, size, tmp_path):
+    class Losing:
+        """Unpickles on the client as its value."""
+
+        def __init__(self, value):
+            self.value = value
+
+        def __reduce__(self):
+            return support.call_hook_once, (self.value,)
+
+    def task(comm, shard):
+        number = comm.all_gather_object(random.SystemRandom().random())[0]
+        if comm.rank == 1:
+            (tmp_path / f"{support.executor_pid()} {number}").touch()
+        return Losing(number), bytes((comm.rank == 1) * 90_000_000)
+
+    support.HOOKS.append(lambda: os.kill(int(os.listdir(tmp_path)[0].split()[0]), signal.SIGKILL))
+    values = ranks.run(task)
+
+    assert len(os.listdir(tmp_path)) == 2, "the function did not run again"
+    assert [number for number, _ in values] == [values[0][0]] * size
+    assert len(values[1][1]) == 90_000_000
 
 
 def test_a_long_traceback_comes_whole(ranks):
@@ -322,7 +354,8 @@ def test_a_dataframe_of_another_session_is_refused(ranks, stranger):
 
 
 @pytest.mark.parametrize(
-    ("has_jar", "problem"), [(False, "lacks the jar"), (True, "started without the plugin")]
+    ("has_jar", "problem"),
+    [(False, "lacks the jar"), pytest.param(True, "without the plugin", marks=pytest.mark.soak)],
 )
 def test_a_server_that_lacks_the_library_gives_the_lines_to_add(has_jar, problem, tmp_path):
     jar = {"spark.jars": with_library()["spark.jars"]} if has_jar else {}
@@ -351,7 +384,8 @@ print(type(spark).__module__, [row.n for row in result.collect()])
 def test_configure_sets_up_the_server_that_pyspark_starts(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("SPARK_CONNECT")}
     environment |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    command = [sys.executable, "-c", LOCAL]
+    (tmp_path / "local.py").write_text(LOCAL)
+    command = [sys.executable, "local.py"]
 
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
 
