@@ -26,13 +26,16 @@ public final class ColumnUpload {
   private final NativeBuffer window;
   private final long windowAddress;
   private final int elementBytes;
+  private final ParallelCopies copies;
   private long filled;
   private long sent;
 
   /** How many elements the window takes before it is flushed. */
   private long limit;
 
-  private ColumnUpload(NumericColumn column, Buffer target, NativeBuffer window) {
+  private ColumnUpload(NumericColumn column, Buffer target, NativeBuffer window, boolean onGpu) {
+    // A rank with a GPU is alone on many cores.
+    this.copies = new ParallelCopies(onGpu);
     this.column = column;
     this.target = target;
     this.window = window;
@@ -78,7 +81,7 @@ public final class ColumnUpload {
           window = arena.allocateStaging(type, Math.min(target.count(), share));
           pinned.add(window);
         }
-        uploads[i] = new ColumnUpload(columns.get(i), target, window);
+        uploads[i] = new ColumnUpload(columns.get(i), target, window, !arena.device().isHost());
       }
       batches.forEachRemaining(batch -> Stream.of(uploads).forEach(batch::addTo));
       Stream.of(uploads).forEach(ColumnUpload::flush);
@@ -142,7 +145,7 @@ public final class ColumnUpload {
     long from = offset;
     for (long left = elements; left > 0; ) {
       long count = Math.min(left, room());
-      Platform.copyMemory(base, from, null, claim(count), count * elementBytes);
+      copies.add(base, from, claim(count), count * elementBytes);
       from += count * elementBytes;
       left -= count;
     }
@@ -179,6 +182,7 @@ public final class ColumnUpload {
   }
 
   private void flush() {
+    copies.finish();
     if (!window.equals(target) && filled > 0) {
       target.slice(sent, filled).copyFrom(window.slice(0, filled));
     }
