@@ -69,6 +69,14 @@ final class ColumnarScans {
         .orElseGet(() -> RowRdds.mapPartitions(plan.execute(), InputBatch::ofRows));
   }
 
+  /** Returns whether {@link #read} only hands out the batches of a cache. */
+  static boolean readsCache(SparkPlan plan) {
+    return !onGpu(plan)
+        && sourceOf(plan)
+            .filter(source -> source.node instanceof InMemoryTableScanExec)
+            .isPresent();
+  }
+
   private static boolean isNumeric(SparkPlan plan) {
     return NumericColumn.allMatch(
         plan.schema(), column -> column.kind() != NumericColumn.NumberType.DECIMAL);

@@ -32,7 +32,9 @@ abstract class ShardLoadingOperator extends CollectiveOperator {
     List<RDD<InputBatch>> placed = new ArrayList<>();
     for (int i = 0; i < children.size(); i++) {
       RDD<InputBatch> input = ColumnarScans.read(children.get(i), stage.metrics());
-      placed.add(place(input, inputSchemas.get(i), stage));
+      boolean lone = stage.spec().ranks() == 1 && ColumnarScans.readsCache(children.get(i));
+      placed.add(
+          place(lone ? WholeCacheRdd.of(input).orElse(input) : input, inputSchemas.get(i), stage));
     }
     return placed;
   }
