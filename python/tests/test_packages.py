@@ -13,7 +13,7 @@ SOURCE = Path(__file__).parents[1] / "src"
 #: Each may import only from itself and from those before it. The public modules come last.
 ORDER = ["_jvm", "_protocol", "_arrays", "_memory", "_values", "_comm", "_worker"]
 ORDER += ["_driver", "_testing", "_loader", "_torch"]
-PUBLIC = [ROOT, *(f"{ROOT}.{name}" for name in ("torch", "huggingface", "lightning"))]
+PUBLIC = [ROOT, f"{ROOT}.ml", *(f"{ROOT}.{name}" for name in ("torch", "huggingface", "lightning"))]
 
 PATHS = {
     ".".join(path.relative_to(SOURCE).with_suffix("").parts).removesuffix(".__init__"): path

@@ -34,15 +34,9 @@ class RegressionPropertyTest {
   }
 
   @TestFactory
-  @Tag("slow")
-  Stream<DynamicTest> inMoreCases() {
-    return cases(4, 10);
-  }
-
-  @TestFactory
   @Tag("soak")
   Stream<DynamicTest> inManyCases() {
-    return cases(10, Integer.getInteger("test.cases", 300));
+    return cases(4, Integer.getInteger("test.cases", 300));
   }
 
   private static Stream<DynamicTest> cases(int from, int to) {

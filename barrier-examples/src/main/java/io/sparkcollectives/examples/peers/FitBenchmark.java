@@ -53,11 +53,8 @@ abstract class FitBenchmark<M> implements Benchmark {
   abstract String compare(M ours, M mllib);
 
   /** Returns an array of doubles as {@link Features#VALUES}, and any other columns for the fit. */
-  Dataset<Row> read(SparkSession spark) throws IOException {
-    return input
-        .read(spark, new Report(System.err, System.err, false))
-        .rows()
-        .select(Features.VALUES);
+  Dataset<Row> columnsOf(Features input) {
+    return input.rows().select(Features.VALUES);
   }
 
   @Override
@@ -97,7 +94,9 @@ abstract class FitBenchmark<M> implements Benchmark {
 
   private Dataset<Row> cache(SparkSession spark, Optional<Integer> count) throws IOException {
     Dataset<Row> rows =
-        Collections.nCopies(copies, read(spark)).stream()
+        Collections.nCopies(
+                copies, columnsOf(input.read(spark, new Report(System.err, System.err, false))))
+            .stream()
             .reduce(Dataset::union)
             .orElseThrow()
             .repartition(count.orElse(spark.sparkContext().defaultParallelism()))

@@ -32,6 +32,8 @@ public final class Peers {
           Map.entry("growth", GrowthBenchmark::new),
           Map.entry("checkpoint", CheckpointBenchmark::new),
           Map.entry("load", LoadBenchmark::new),
+          Map.entry("logistic", RegressionBenchmark.Logistic::new),
+          Map.entry("linear", RegressionBenchmark.Linear::new),
           Map.entry("kmeans", KMeansBenchmark::new),
           Map.entry("pca", PcaBenchmark::new));
 

@@ -7,6 +7,7 @@ import io.sparkcollectives.internal.linalg.ColumnMoments;
 import io.sparkcollectives.internal.linalg.FeatureMatrix;
 import io.sparkcollectives.internal.ml.Fit;
 import io.sparkcollectives.internal.ml.InvalidInputException;
+import io.sparkcollectives.internal.ml.JavaSerialization;
 import io.sparkcollectives.internal.ml.linear.LabeledRows.LabelMoments;
 import io.sparkcollectives.internal.ml.linear.RootSearch.Minimum;
 import java.io.Serializable;
@@ -14,7 +15,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import org.apache.commons.lang3.SerializationUtils;
 import org.apache.spark.ml.regression.LinearRegression;
 
 /** Fits a linear regression on the ranks, by the method that MLlib would take. */
@@ -97,10 +97,10 @@ record LinearTrainer(
         comm.report(i, Map.of(RootSearch.OBJECTIVE, own.history()[i]));
       }
     }
-    byte[] bytes = own == null ? null : SerializationUtils.serialize(own);
-    // Spark's serializer may be Kryo, which takes no records.
-    return SerializationUtils.deserialize(
-        requireNonNull(comm.withRecovery(() -> comm.broadcastObject(bytes, 0))));
+    byte[] bytes = own == null ? null : JavaSerialization.write(own);
+    return JavaSerialization.read(
+        requireNonNull(comm.withRecovery(() -> comm.broadcastObject(bytes, 0))),
+        LinearSolution.class);
   }
 
   /** The labels are standardized too. Once all is centered, the best intercept is zero. */

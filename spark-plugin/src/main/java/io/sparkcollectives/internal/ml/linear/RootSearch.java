@@ -39,6 +39,7 @@ final class RootSearch {
   private final Objective objective;
   private final CheckpointSchedule checkpoints;
   private @Nullable Search search;
+  private long evaluations;
 
   private RootSearch(Communicator comm, Objective objective) {
     this.comm = comm;
@@ -95,7 +96,8 @@ final class RootSearch {
               double[] agreed = Arrays.copyOf(message, point.length);
               return new Round(agreed, message[point.length] == END ? null : objective.at(agreed));
             });
-    if (round.evaluation != null) {
+    // The first evaluation only starts the search, so there is nothing to save yet.
+    if (round.evaluation != null && evaluations++ > 0) {
       checkpoints.afterIteration(() -> search == null ? null : search.save());
     }
     return round;
