@@ -4,8 +4,8 @@ package io.sparkcollectives.internal.ml.linear;
  * The loss of one row as a function of its margins. Its derivatives by them, times the row's
  * weight, are the row's multipliers. losses.cu has the same formulas for the GPU.
  */
-record RowLoss(Kind kind, double first, double second) {
-  enum Kind {
+record RowLoss(LossKind kind, double first, double second) {
+  enum LossKind {
     BINOMIAL(0),
     MULTINOMIAL(1),
     SQUARED(2),
@@ -14,7 +14,7 @@ record RowLoss(Kind kind, double first, double second) {
     /** What the kernel calls it. */
     final int code;
 
-    Kind(int code) {
+    LossKind(int code) {
       this.code = code;
     }
   }
@@ -22,20 +22,20 @@ record RowLoss(Kind kind, double first, double second) {
   /** How many weighted sums a pass takes beside the multipliers. The first is the loss. */
   static final int STATISTICS = 3;
 
-  static final RowLoss BINOMIAL = new RowLoss(Kind.BINOMIAL, 0, 0);
-  static final RowLoss MULTINOMIAL = new RowLoss(Kind.MULTINOMIAL, 0, 0);
+  static final RowLoss BINOMIAL = new RowLoss(LossKind.BINOMIAL, 0, 0);
+  static final RowLoss MULTINOMIAL = new RowLoss(LossKind.MULTINOMIAL, 0, 0);
 
   /**
    * Returns half the squared distance of the margin from (label - center) / scale. The other
    * statistics are that distance, and the margin's square.
    */
   static RowLoss squared(double center, double scale) {
-    return new RowLoss(Kind.SQUARED, center, scale);
+    return new RowLoss(LossKind.SQUARED, center, scale);
   }
 
   /** Returns Huber's loss at a scale. The second statistic is its derivative by that scale. */
   static RowLoss huber(double epsilon, double sigma) {
-    return new RowLoss(Kind.HUBER, epsilon, sigma);
+    return new RowLoss(LossKind.HUBER, epsilon, sigma);
   }
 
   /**

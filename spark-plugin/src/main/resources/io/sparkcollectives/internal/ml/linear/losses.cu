@@ -3,7 +3,7 @@
 
 typedef long long int64;
 
-// The codes of RowLoss.Kind, and RowLoss.STATISTICS.
+// The codes of RowLoss.LossKind, and RowLoss.STATISTICS.
 enum { BINOMIAL, MULTINOMIAL, SQUARED, HUBER };
 const int STATISTICS = 3;
 
