@@ -70,10 +70,7 @@ final class RowDistribution {
       RDD<InputBatch> input, StructType schema, int ranks, boolean balanced, StageMetrics metrics) {
     boolean roundRobin = balanced || input.getNumPartitions() != ranks;
     // A retried task must spread rows as the first did. After a shuffle, rows come in any order.
-    boolean sort =
-        roundRobin
-            && ranks > 1
-            && !input.outputDeterministicLevel().equals(DeterministicLevel.DETERMINATE());
+    boolean sort = roundRobin && ranks > 1 && !isDeterminate(input);
     SQLMetric moved = metrics.movedRows();
     return RowRdds.mapPartitionsWithIndex(
         input,
@@ -89,6 +86,15 @@ final class RowDistribution {
                   : BatchPartitioner.whole(batches, schema, index),
               moved);
         });
+  }
+
+  /** Returns whether {@link #route} gives a task's rows in the same order when it runs again. */
+  static boolean routesInOneOrder(RDD<?> input, int ranks) {
+    return isDeterminate(input) || (ranks > 1 && input.getNumPartitions() != ranks);
+  }
+
+  private static boolean isDeterminate(RDD<?> input) {
+    return input.outputDeterministicLevel().equals(DeterministicLevel.DETERMINATE());
   }
 
   static RDD<InputBatch> decoded(RDD<byte[]> batches, StructType schema) {

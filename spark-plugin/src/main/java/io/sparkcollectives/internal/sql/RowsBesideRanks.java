@@ -15,6 +15,8 @@ import java.nio.ByteBuffer;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.rdd.RDD;
@@ -30,7 +32,9 @@ import org.apache.spark.unsafe.Platform;
  * too, the ranks combine only those partial results, and the rows are read from that one shuffle.
  *
  * <p>The shuffle has a partition of rows for each rank, then one of partial results for each, and a
- * last one with the digests of those.
+ * last one with the digests of those. A writer's rows also end with its digest. Spark computes lost
+ * rows again, and a random input then gives others than the ranks have seen, so a reader compares
+ * the digests before its first row and after its last.
  */
 record RowsBesideRanks(AllReduceRows reducer, StructType schema, int ranks, StageMetrics metrics)
     implements Serializable {
@@ -49,11 +53,12 @@ record RowsBesideRanks(AllReduceRows reducer, StructType schema, int ranks, Stag
     int handOver = Shuffles.dependencyOf(results).shuffleId();
 
     var digests = new OrderedShuffleRdd.Blocks(2 * ranks, 0, input.getNumPartitions());
+    RDD<byte[]> rows = new OrderedShuffleRdd(shuffle, 0, ranks);
     RDD<byte[]> written = new OrderedShuffleRdd(shuffle, Collections.nCopies(ranks, digests));
     return results
         .toJavaRDD()
-        .zipPartitions(written.toJavaRDD(), (own, all) -> checked(own, all, handOver))
-        .zipPartitions(new OrderedShuffleRdd(shuffle, 0, ranks).toJavaRDD(), RowIterators::concat)
+        .zipPartitions(written.toJavaRDD(), (own, all) -> checkedBefore(own, all, handOver))
+        .zipPartitions(rows.toJavaRDD(), (own, all) -> checkedAfter(own, all, handOver))
         .rdd();
   }
 
@@ -74,13 +79,15 @@ record RowsBesideRanks(AllReduceRows reducer, StructType schema, int ranks, Stag
             done -> encoded(done.finish().partial().stream().iterator(), reducer.partialSchema()));
     return RowIterators.concat(
         reducing,
-        RowIterators.flatMap(
-            partial,
-            page ->
-                List.of(
-                        new RoutedBatch(ranks + partition % ranks, page),
-                        new RoutedBatch(2 * ranks, bytesOf(digestOf(page))))
-                    .iterator()));
+        RowIterators.flatMap(partial, page -> withDigests(page, ranks + partition % ranks)));
+  }
+
+  private Iterator<RoutedBatch> withDigests(byte[] partial, int target) {
+    byte[] digest = bytesOf(digestOf(partial));
+    Stream<RoutedBatch> digests =
+        IntStream.concat(IntStream.range(0, ranks), IntStream.of(2 * ranks))
+            .mapToObj(each -> new RoutedBatch(each, digest));
+    return Stream.concat(Stream.of(new RoutedBatch(target, partial)), digests).iterator();
   }
 
   /** Returns the sum of all partial results' digests, and then the results. */
@@ -111,24 +118,44 @@ record RowsBesideRanks(AllReduceRows reducer, StructType schema, int ranks, Stag
         encoded(List.of(results).iterator(), reducer.resultSchema()));
   }
 
-  /**
-   * Spark computes lost rows again, and a random input then gives others than the ranks have seen.
-   * Reporting rank 0's output as lost too has them all run again.
-   */
-  private static Iterator<byte[]> checked(
-      Iterator<byte[]> results, Iterator<byte[]> digests, int handOver)
-      throws FetchFailedException {
-    long difference = ByteBuffer.wrap(results.next()).getLong();
-    while (digests.hasNext()) {
-      difference -= ByteBuffer.wrap(digests.next()).getLong();
-    }
+  private static Iterator<byte[]> checkedBefore(
+      Iterator<byte[]> results, Iterator<byte[]> digests, int handOver) {
+    byte[] reduced = results.next();
+    long[] difference = {numberIn(reduced)};
+    digests.forEachRemaining(digest -> difference[0] -= numberIn(digest));
+    requireSame(difference[0], handOver);
+    return List.of(reduced, results.next()).iterator();
+  }
+
+  /** Leaves out the digests, which are shorter than any batch. */
+  private static Iterator<byte[]> checkedAfter(
+      Iterator<byte[]> results, Iterator<byte[]> rows, int handOver) {
+    long[] difference = {numberIn(results.next())};
+    return RowIterators.flatMap(
+        RowIterators.concat(results, rows),
+        record -> {
+          boolean isDigest = record.length == Long.BYTES;
+          difference[0] -= isDigest ? numberIn(record) : 0;
+          if (!rows.hasNext()) {
+            requireSame(difference[0], handOver);
+          }
+          return isDigest ? Collections.emptyIterator() : List.of(record).iterator();
+        });
+  }
+
+  /** Reporting rank 0's output as lost has all ranks run again. */
+  private static void requireSame(long difference, int handOver) {
     if (difference != 0) {
       BlockManagerId writer =
           SparkEnv.get().mapOutputTracker().getMapSizesByExecutorId(handOver, 0).next()._1();
-      throw new FetchFailedException(
-          writer, handOver, -1L, 0, 0, "The input of withAllReduce has changed.", null);
+      Platform.throwException(
+          new FetchFailedException(
+              writer, handOver, -1L, 0, 0, "The input of withAllReduce has changed.", null));
     }
-    return results;
+  }
+
+  private static long numberIn(byte[] digest) {
+    return ByteBuffer.wrap(digest).getLong();
   }
 
   private static Iterator<byte[]> encoded(Iterator<InternalRow> rows, StructType schema) {

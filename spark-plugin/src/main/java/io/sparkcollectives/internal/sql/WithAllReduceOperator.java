@@ -56,7 +56,9 @@ final class WithAllReduceOperator extends ShardLoadingOperator {
     StageMetrics metrics = stage.metrics();
     RDD<InputBatch> input = ColumnarScans.read(children.get(0), metrics);
     RDD<byte[]> batches =
-        spec.balanced() || RowDistribution.canStay(input, spec.ranks())
+        spec.balanced()
+                || RowDistribution.canStay(input, spec.ranks())
+                || !RowDistribution.routesInOneOrder(input, spec.ranks())
             ? stage.runForBatches(
                 List.of(place(input, loaded, stage)),
                 (rank, own) -> reduce(rank, load(rank, own).get(0), metrics))
