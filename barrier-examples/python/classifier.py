@@ -1,48 +1,52 @@
 """Trains a torch classifier of images on all ranks, and scores it on images that were held out."""
 
 import json
-from functools import partial
 
-import numpy as np
 import torch
+import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
 
 import common
-from spark_collectives import Communicator, Shard
-from spark_collectives.torch import all_reduce_gradients, broadcast_parameters, device
+from spark_collectives.torch import TorchDistributor, get_context
 
+#: Of all ranks together.
 BATCH_ROWS = 128
 
 
-def tensors(comm: Communicator, shard: Shard) -> tuple[torch.Tensor, torch.Tensor]:
-    pixels = torch.from_numpy(shard.to_numpy("pixels")).to(device(comm), torch.float32)
-    return pixels, torch.from_numpy(shard.to_numpy("label")).to(device(comm), torch.int64)
-
-
-def train(epochs: int, comm: Communicator, training: Shard, validation: Shard) -> object:
-    x, y = tensors(comm, training)
-    # The greatest pixel, label and row count. Every rank must take the same number of steps.
-    greatest = np.array([x.max().item(), y.max().item(), len(y)] if len(y) else [0, 0, 0], float)
-    comm.all_reduce(greatest, "max")
-    scale, classes = greatest[0], int(greatest[1]) + 1
-    steps = max(1, round(greatest[2] * comm.size / BATCH_ROWS))
-
-    torch.manual_seed(comm.rank)
-    layers = [torch.nn.Linear(x.shape[1], 128), torch.nn.ReLU(), torch.nn.Linear(128, classes)]
-    model = torch.nn.Sequential(*layers).to(device(comm))
+def train(epochs: int, scale: float, classes: int) -> dict[str, object]:
+    job = get_context()
+    on_gpu = job.device.type == "cuda"
+    dist.init_process_group("nccl" if on_gpu else "gloo")
+    torch.manual_seed(0)
+    width = job.shard.width("pixels")
+    layers = torch.nn.Linear(width, 128), torch.nn.ReLU(), torch.nn.Linear(128, classes)
+    model = DistributedDataParallel(torch.nn.Sequential(*layers).to(job.device))
     optimizer = torch.optim.Adam(model.parameters(), lr=3e-3)
-    broadcast_parameters(comm, model)
-    for _ in range(epochs):
-        for batch in torch.randperm(len(y), device=device(comm)).tensor_split(steps):
-            optimizer.zero_grad()
-            torch.nn.functional.cross_entropy(model(x[batch] / scale), y[batch]).backward()
-            all_reduce_gradients(comm, model, weight=len(batch))
-            optimizer.step()
 
-    x, y = tensors(comm, validation)
-    score = np.array([(model(x / scale).argmax(1) == y).sum().item(), len(y)])
-    comm.all_reduce(score, "sum")
-    result = {"backend": comm.backend, "ranks": comm.size, "accuracy": score[0] / score[1]}
-    return {name: [value] for name, value in result.items()} if comm.rank == 0 else None
+    first = 0
+    if saved := job.restore():
+        model.load_state_dict(saved["model"])
+        optimizer.load_state_dict(saved["optimizer"])
+        first = saved["epoch"] + 1
+    loader = job.data_loader(["pixels", "label"], max(1, BATCH_ROWS // job.size), shuffle=True)
+    for epoch in range(first, epochs):
+        loader.set_epoch(epoch)
+        for x, y in loader:
+            optimizer.zero_grad()
+            loss = torch.nn.functional.cross_entropy(model(x.float() / scale), y.long())
+            loss.backward()
+            optimizer.step()
+        job.report(epoch, loss=loss.item())
+        state = {"model": model.state_dict(), "optimizer": optimizer.state_dict(), "epoch": epoch}
+        job.checkpoint(state)
+
+    held_out = job.data_loader(["pixels", "label"], 1024, validation=True)
+    with torch.no_grad():
+        right = sum((model(x.float() / scale).argmax(1) == y).sum() for x, y in held_out)
+    dist.all_reduce(right)
+    dist.destroy_process_group()
+    accuracy = right.item() / held_out.total_rows
+    return {"backend": "nccl" if on_gpu else "cpu", "ranks": job.size, "accuracy": accuracy}
 
 
 def main() -> None:
@@ -50,19 +54,20 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=10)
     arguments = parser.parse_args()
     images = common.load(arguments)
+    scale, label = images.selectExpr("max(array_max(pixels))", "max(label)").first()
+    if label is None:
+        parser.error("the input has no rows")
     held_out = "pmod(hash(pixels), 5) = 0"
 
-    result = common.on_ranks(images.where(f"not {held_out}"), arguments).map_ranks(
-        partial(train, arguments.epochs),
-        "backend string, ranks int, accuracy double",
-        other=images.where(held_out),
+    use_gpu = common.has_gpus(images.sparkSession)
+    result = (
+        TorchDistributor(arguments.ranks, local_mode=False, use_gpu=use_gpu)
+        .with_data(images.where(f"not {held_out}"), validation=images.where(held_out))
+        .run(train, arguments.epochs, float(scale), int(label) + 1)
     )
 
-    row = result.collect()[0]
-    if arguments.json:
-        print(json.dumps(row.asDict()))
-    else:
-        print(f"{row.accuracy:.1%} of held-out images right, on {row.ranks} ranks ({row.backend})")
+    text = "{accuracy:.1%} of held-out images right, on {ranks} ranks ({backend})"
+    print(json.dumps(result) if arguments.json else text.format(**result))
 
 
 if __name__ == "__main__":
