@@ -158,10 +158,18 @@ def restarts(fit, is_killed):
     def resumed(save_every, stop_at):
         """A restart within the process, which spares it ten seconds of imports."""
         number = next(training_run._runs)
-        training_run._runs = count(number)
+        training_run._runs = count(number + 1)
         with pytest.raises(Interrupted):
             fit(Net(stop_at, interrupt), save_every)
-        training_run._runs = count(number)
+        # An earlier training of the function, and one that is too large, leave the checkpoint.
+        if save_every == 4:
+            training_run._runs = count(number)
+            fit(Net(), 5)
+            training_run._runs = count(number + 2)
+            warning = pytest.warns(UserWarning, match="keeps none of over 16 GiB")
+            with patch.object(training_run, "_MAX_FILE_BYTES", 9), warning:
+                fit(Net(), 5)
+        training_run._runs = count(number + 1)
         return outcome(Net(), save_every)
 
     runs = {6: outcome(Net(7, kill), 3) if is_killed else resumed(3, stop_at=7)}
@@ -277,6 +285,20 @@ def tiny_distilbert(directory):
     torch.manual_seed(0)
     transformers.DistilBertModel(config).save_pretrained(directory)
     return str(directory)
+
+
+def test_a_stock_collator_pads_token_ids(tmp_path):
+    from transformers import AutoTokenizer, DataCollatorWithPadding
+
+    from spark_collectives.huggingface import _collate_rows
+
+    collator = DataCollatorWithPadding(AutoTokenizer.from_pretrained(tiny_distilbert(tmp_path)))
+    columns = [torch.tensor([5, 6]).int(), torch.tensor([6]).int()], torch.tensor([1, 0]).int()
+
+    rows, batch = _collate_rows(collator, ["input_ids", "label"], *columns)
+
+    assert (rows, batch["input_ids"].tolist()) == (2, [[5, 6], [6, 0]])
+    assert (batch["labels"].tolist(), batch["labels"].dtype) == ([1, 0], torch.int64)
 
 
 def finetune(capsys, monkeypatch, *arguments):

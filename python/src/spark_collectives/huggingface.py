@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.distributed as dist
 import transformers
 from accelerate.utils import recursively_apply
 from torch.utils.data import DataLoader, IterableDataset
@@ -19,9 +18,6 @@ from spark_collectives._torch.context import get_context
 from spark_collectives._torch.training_run import TrainingRun, report_numbers
 
 __all__ = ["Trainer"]
-
-#: A checkpoint's files reach the other ranks in such pieces, which NCCL stages on the GPU.
-_PIECE_BYTES = 64 << 20
 
 
 class Trainer(transformers.Trainer):  # type: ignore[misc]
@@ -60,7 +56,10 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         is_resumable = not (is_sharded or self.args.save_only_model) and trial is None
         run = self._job_callback.run = TrainingRun("transformers") if is_resumable else None
         with tempfile.TemporaryDirectory() as directory:
-            if run and _write_files(run.restore(), Path(directory)):
+            if run and run.restored is not None:
+                run.write_files(Path(directory))
+                for name, data in run.restored.items():
+                    Path(directory, name).write_bytes(data)
                 resume_from_checkpoint = directory
             return super().train(resume_from_checkpoint, trial, *more, **named)
 
@@ -91,15 +90,14 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         data_parallel = self._train_batch_size * self.args.gradient_accumulation_steps
         if self.get_total_train_batch_size(self.args) != data_parallel * self.args.world_size:
             raise _unsupported("tensor, context or sequence parallelism")
-        collator = self._get_collator_with_removed_columns(self.data_collator)
-        names = rows.shard.schema.names
+        names = self._used_columns(rows.shard.schema.names)
         loader = get_context().data_loader(
             names,
             batch_size,
             shuffle,
             self.args.seed if self.args.data_seed is None else self.args.data_seed,
             validation=rows.is_validation,
-            collate=partial(_collate_rows, collator, names),
+            collate=partial(_collate_rows, self.data_collator, names),
             prefetch=2 if self.args.dataloader_num_workers else 0,
         )
         # A DataLoader, as Accelerate wants for skipping batches. It draws a seed, but not from the
@@ -108,6 +106,18 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return DataLoader(
             batches, None, collate_fn=lambda batch: batch, generator=torch.Generator()
         )
+
+    def _used_columns(self, names: list[str]) -> list[str]:
+        if not self.args.remove_unused_columns:
+            return names
+        self._set_signature_columns_if_needed()
+        used = [name for name in names if name in self._signature_columns]
+        if not set(used) - {"label", "label_ids", *self.label_names}:
+            raise ValueError(
+                f"The model takes no input from the columns {names}. If the data collator makes "
+                "its inputs, set remove_unused_columns=False."
+            )
+        return used
 
     def num_examples(self, dataloader: Any) -> int:
         if isinstance(batches := getattr(dataloader, "dataset", None), _Batches):
@@ -177,7 +187,14 @@ class _TransformersCallback(transformers.TrainerCallback):  # type: ignore[misc]
     def on_save(self, args: Any, state: Any, control: Any, **unused: Any) -> None:
         if self.run:
             directory = Path(args.output_dir, f"{PREFIX_CHECKPOINT_DIR}-{state.global_step}")
-            self.run.checkpoint(_read_files(directory, args.process_index))
+            # Rank 0 has written all but the others' random states, which may not be whole yet.
+            own = directory.glob(f"rng_state_{args.process_index}.pth")
+            shared = {
+                str(path.relative_to(directory)): path
+                for path in (directory.rglob("*") if args.process_index == 0 else ())
+                if path.is_file() and not path.match("rng_state_*.pth")
+            }
+            self.run.checkpoint(shared, {path.name: path.read_bytes() for path in own})
 
     def on_log(self, args: Any, state: Any, control: Any, **named: Any) -> None:
         if state.is_world_process_zero:
@@ -189,36 +206,6 @@ def _collate_rows(collator: Callable[..., Any], names: list[str], *columns: Any)
     values = [recursively_apply(torch.Tensor.tolist, column) for column in columns]
     rows = [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]
     return len(rows), collator(rows)
-
-
-def _read_files(directory: Path, rank: int) -> dict[str, bytes]:
-    """Return what this rank wrote. Others may still be writing to the same directory."""
-    own = directory / f"rng_state_{rank}.pth"
-    shared = [path for path in directory.rglob("*") if not path.match("rng_state_*.pth")]
-    paths = [path for path in [own, *(shared if rank == 0 else [])] if path.is_file()]
-    return {str(path.relative_to(directory)): path.read_bytes() for path in paths}
-
-
-def _write_files(files: dict[str, bytes] | None, directory: Path) -> bool:
-    """Write this rank's files and rank 0's, and return whether there are any. It is collective."""
-    if files is None:
-        return False
-    for name, size in _from_rank_0({name: len(data) for name, data in files.items()}).items():
-        data = files.pop(name, b"")
-        (directory / name).parent.mkdir(parents=True, exist_ok=True)
-        with (directory / name).open("wb") as file:
-            for at in range(0, size, _PIECE_BYTES):
-                file.write(_from_rank_0(data[at : at + _PIECE_BYTES]))
-    for name, data in files.items():
-        (directory / name).write_bytes(data)
-    return True
-
-
-def _from_rank_0(value: Any) -> Any:
-    values = [value]
-    if get_context().size > 1:
-        dist.broadcast_object_list(values, 0)
-    return values[0]
 
 
 def _unsupported(setting: str) -> ValueError:

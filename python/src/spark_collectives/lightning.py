@@ -1,6 +1,5 @@
 """Lightning's ``Trainer``, for a function that ``TorchDistributor`` runs."""
 
-import io
 import os
 import tempfile
 from pathlib import Path
@@ -17,6 +16,7 @@ __all__ = ["Trainer"]
 
 #: Their checkpoints are files that all ranks write and read together.
 _SHARDED = (strategies.DeepSpeedStrategy, strategies.FSDPStrategy, strategies.ModelParallelStrategy)
+_FILE = "job.ckpt"
 
 
 class Trainer(pl.Trainer):
@@ -25,6 +25,8 @@ class Trainer(pl.Trainer):
     Each whole checkpoint that Lightning saves during :meth:`fit` also becomes the job's, so that
     no shared file system is needed. Give it the loaders of ``job.data_loader``.
     """
+
+    callbacks: list[pl.Callback]
 
     def __init__(self, **arguments: Any) -> None:
         job = get_context()
@@ -35,9 +37,8 @@ class Trainer(pl.Trainer):
             "num_nodes": job.size // devices,
         }
         super().__init__(**(layout | arguments))
-        self._run_of_fit: TrainingRun | None = None
-        self._job_callback = _LightningCallback()
-        self.callbacks.insert(0, self._job_callback)  # type: ignore[attr-defined]
+        self._restarts: _Restarts | None = None
+        self.callbacks.append(_MetricReports())
 
     def fit(
         self,
@@ -49,42 +50,68 @@ class Trainer(pl.Trainer):
         weights_only: bool | None = None,
     ) -> None:
         """As Lightning's, but the job's checkpoint, if there is one, goes before ``ckpt_path``."""
-        run = None if isinstance(self.strategy, _SHARDED) else TrainingRun("lightning")
+        inputs = model, train_dataloaders, val_dataloaders, datamodule
+        if isinstance(self.strategy, _SHARDED):
+            super().fit(*inputs, ckpt_path, weights_only)
+            return
+        run = TrainingRun("lightning")
         with tempfile.TemporaryDirectory() as directory:
-            if run and (saved := run.restore()):
-                ckpt_path, weights_only = Path(directory, "job.ckpt"), False
-                ckpt_path.write_bytes(saved.pop("file"))
-                self._job_callback.random_state = saved["random"]
-            self._run_of_fit = run
+            if run.restored:
+                ckpt_path, weights_only = Path(directory, _FILE), False
+            self._restarts = _Restarts(run, Path(directory))
+            self.callbacks.insert(0, self._restarts)
             try:
-                data = train_dataloaders, val_dataloaders, datamodule
-                super().fit(model, *data, ckpt_path, weights_only)
+                super().fit(*inputs, ckpt_path, weights_only)
             finally:
-                self._run_of_fit, self._job_callback.random_state = None, []
+                self.callbacks = [each for each in self.callbacks if each is not self._restarts]
+                self._restarts = None
 
     def save_checkpoint(
         self, filepath: str | Path, weights_only: bool | None = None, storage_options: Any = None
     ) -> None:
         super().save_checkpoint(filepath, weights_only, storage_options)
-        checkpoint, self._job_callback.checkpoint = self._job_callback.checkpoint, None
-        if self._run_of_fit and not weights_only:
-            file = io.BytesIO()
-            torch.save(checkpoint, file)
-            self._run_of_fit.checkpoint({"file": file.getvalue(), "random": _random_state()})
+        if self._restarts and not weights_only:
+            self._restarts.keep_saved(self)
 
 
-class _LightningCallback(pl.Callback):
-    def __init__(self) -> None:
-        #: What is being saved. Every rank has it, though only rank 0 writes it.
-        self.checkpoint: dict[str, Any] | None = None
-        #: What the next step is to start from. Lightning saves none, so dropout would differ.
-        self.random_state: list[torch.Tensor] = []
+class _Restarts(pl.Callback):
+    """Carries the checkpoints of one fit to the job and back."""
+
+    def __init__(self, run: TrainingRun, directory: Path) -> None:
+        self._run = run
+        self._directory = directory
+        self._saved: dict[str, Any] = {}
+        self._kept_step = -1
         self._max_steps: int | None = None
+        # What the next step is to start from. Lightning saves none, so dropout would differ.
+        self._random_state: list[torch.Tensor] | None = run.restored
+
+    def on_save_checkpoint(
+        self, trainer: pl.Trainer, pl_module: pl.LightningModule, checkpoint: dict[str, Any]
+    ) -> None:
+        # Not the file, which may be remote or still on its way.
+        self._saved = checkpoint
+
+    def keep_saved(self, trainer: pl.Trainer) -> None:
+        saved, self._saved = self._saved, {}
+        if trainer.global_step != self._kept_step:
+            self._kept_step, files = trainer.global_step, {}
+            if trainer.is_global_zero:
+                files[_FILE] = self._directory / _FILE
+                torch.save(saved, files[_FILE])
+            device = get_context().device
+            on_gpu = [torch.cuda.get_rng_state(device)] if device.type == "cuda" else []
+            self._run.checkpoint(files, [torch.get_rng_state(), *on_gpu])
+
+    def setup(self, trainer: pl.Trainer, pl_module: pl.LightningModule, stage: str) -> None:
+        # Only now is there a process group, and Lightning has yet to open the file.
+        if self._run.restored:
+            self._run.write_files(self._directory)
 
     def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         # With max_steps, Lightning takes any checkpoint for one from within an epoch, and so ends
         # a finished epoch twice, which skips the next. It decides that before training starts.
-        if self.random_state:
+        if self._run.restored:
             self._max_steps, trainer.fit_loop.epoch_loop.max_steps = trainer.max_steps, -1
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
@@ -93,18 +120,15 @@ class _LightningCallback(pl.Callback):
 
     on_fit_end = on_train_start
 
-    def on_save_checkpoint(
-        self, trainer: pl.Trainer, pl_module: pl.LightningModule, checkpoint: dict[str, Any]
-    ) -> None:
-        self.checkpoint = checkpoint
-
     def on_train_batch_start(self, *unused: Any, **unused_named: Any) -> None:
-        if self.random_state:
-            (on_cpu, *on_gpu), self.random_state = self.random_state, []
+        if self._random_state:
+            (on_cpu, *on_gpu), self._random_state = self._random_state, None
             torch.set_rng_state(on_cpu)
             if on_gpu:
                 torch.cuda.set_rng_state(on_gpu[0], get_context().device)
 
+
+class _MetricReports(pl.Callback):
     def on_train_batch_end(self, trainer: pl.Trainer, *unused: Any, **unused_named: Any) -> None:
         every = trainer.log_every_n_steps  # type: ignore[attr-defined]
         if every and trainer.global_step % every == 0:
@@ -112,9 +136,3 @@ class _LightningCallback(pl.Callback):
 
     def on_train_epoch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         report_numbers(trainer.global_step, trainer.callback_metrics)
-
-
-def _random_state() -> list[torch.Tensor]:
-    device = get_context().device
-    on_gpu = [torch.cuda.get_rng_state(device)] if device.type == "cuda" else []
-    return [torch.get_rng_state(), *on_gpu]
