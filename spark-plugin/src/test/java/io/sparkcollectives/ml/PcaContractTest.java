@@ -16,6 +16,7 @@ import org.apache.spark.ml.feature.PCAModel;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -59,6 +60,19 @@ class PcaContractTest {
               Arrays.stream(axis).map(x -> x * Math.signum(largest)).toArray(), within(1e-7));
     }
     assertThat(ours.transform(rows).columns()).endsWith("out");
+  }
+
+  /** Such as a timestamp, whose square has no digits left for its spread. */
+  @Test
+  void aFeatureFarFromZeroInSparseRowsChangesNothing() {
+    RandomVectors data = RandomVectors.of(new Random(1), Form.SPARSE, 300, 20, 4);
+    PCA pca = new PCA().setRanks(2).setInputCol("features").setK(3);
+    PCAModel near = pca.fit(data.toDataset(TestCluster.shared(), 2));
+    Stream.of(data.rows()).forEach(row -> row[0] += 1.7e9);
+
+    PCAModel far = pca.fit(data.toDataset(TestCluster.shared(), 2));
+
+    assertThat(far.pc().values()).containsExactly(near.pc().values(), within(1e-5));
   }
 
   @ParameterizedTest

@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
 import org.apache.spark.SparkContext;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.ml.functions;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -38,7 +39,7 @@ abstract class FitBenchmark<M> implements Benchmark {
     input = new Input(options);
     copies = options.integer("--copies", 1).orElse(1);
     partitions = options.integer("--cached-partitions", 1);
-    peerTurns = options.integer("--peer-turns", 1);
+    peerTurns = options.integer("--peer-turns", 0);
     peerMaster = options.text("--peer-master");
   }
 
@@ -65,6 +66,11 @@ abstract class FitBenchmark<M> implements Benchmark {
     Timing ours =
         harness.warmAndRun(contender(Timing.OURS, rows, all -> fitOurs(all, ranks), models)).get(0);
     M ourModel = models.get(models.size() - 1);
+    if (peerTurns.equals(Optional.of(0))) {
+      new TimingTable(title).add(work(), List.of(ours));
+      rows.unpersist(true);
+      return;
+    }
 
     if (peerMaster.isPresent() || partitions.isPresent()) {
       rows.unpersist(true);
@@ -94,16 +100,22 @@ abstract class FitBenchmark<M> implements Benchmark {
 
   private Dataset<Row> cache(SparkSession spark, Optional<Integer> count) throws IOException {
     Dataset<Row> rows =
-        Collections.nCopies(
-                copies, columnsOf(input.read(spark, new Report(System.err, System.err, false))))
-            .stream()
-            .reduce(Dataset::union)
-            .orElseThrow()
+        columnsOf(input.read(spark, new Report(System.err, System.err, false)))
             .repartition(count.orElse(spark.sparkContext().defaultParallelism()))
-            .withColumn(Features.VALUES, functions.array_to_vector(col(Features.VALUES)))
-            .cache();
+            .withColumn(Features.VALUES, functions.array_to_vector(col(Features.VALUES)));
+    rows = (copies == 1 ? rows : repeated(rows, copies)).cache();
     long unused = rows.count();
     return rows;
+  }
+
+  /** Repeats each partition as a whole, so that no compression finds the copies. */
+  private static Dataset<Row> repeated(Dataset<Row> rows, int times) {
+    JavaRDD<Row> all =
+        rows.javaRDD()
+            .glom()
+            .flatMap(
+                part -> Collections.nCopies(times, part).stream().flatMap(List::stream).iterator());
+    return rows.sparkSession().createDataFrame(all, rows.schema());
   }
 
   /** Executors with a GPU each often have few cores, and MLlib should have all. */

@@ -13,10 +13,15 @@ final class ParallelCopies {
   private static final long MIN_BYTES = 1 << 9;
   private static final long MAX_BYTES = 1 << 18;
 
+  /** The arrays may be far larger than what is copied, and be pages that were just read back. */
+  private static final long MAX_HELD_BYTES = 64 << 20;
+
   private record PendingCopy(Object base, long offset, long address, long bytes) {}
 
   private final boolean enabled;
   private final List<PendingCopy> pending = new ArrayList<>();
+  private @Nullable Object lastBase;
+  private long heldBytes;
 
   /** Unless it is enabled, each copy is made at once. */
   ParallelCopies(boolean enabled) {
@@ -24,10 +29,18 @@ final class ParallelCopies {
   }
 
   /** The array must not change before {@link #finish}. */
+  @SuppressWarnings("ReferenceEquality")
   void add(@Nullable Object base, long offset, long address, long bytes) {
     if (!enabled || base == null || bytes < MIN_BYTES) {
       Platform.copyMemory(base, offset, null, address, bytes);
       return;
+    }
+    if (base != lastBase) {
+      if (heldBytes > MAX_HELD_BYTES) {
+        finish();
+      }
+      lastBase = base;
+      heldBytes += base instanceof byte[] page ? page.length : bytes;
     }
     for (long at = 0; at < bytes; at += MAX_BYTES) {
       pending.add(
@@ -41,5 +54,6 @@ final class ParallelCopies {
         .forEach(
             copy -> Platform.copyMemory(copy.base, copy.offset, null, copy.address, copy.bytes));
     pending.clear();
+    heldBytes = 0;
   }
 }

@@ -63,6 +63,16 @@ public abstract sealed class Blas implements AutoCloseable permits CuBlas, HostB
     return own.toArray();
   }
 
+  /** Returns the sums over all ranks, from a {@code withRecovery} step of its own. */
+  public final double[] sumInStep(double... own) {
+    return comm.withRecovery(
+        () -> {
+          double[] sums = own.clone();
+          comm.allReduce(sums, ReduceOp.SUM);
+          return sums;
+        });
+  }
+
   /** Sets {@code c = alpha * a * b + beta * c}. */
   public final void multiply(double alpha, BlasMatrix a, BlasMatrix b, double beta, BlasMatrix c) {
     if (a.columns() != b.rows()

@@ -153,6 +153,10 @@ public final class FeatureMatrix implements AutoCloseable {
     return maxBlockRows;
   }
 
+  boolean isSparse() {
+    return source != null && source.plan.sparse();
+  }
+
   /** Returns whether each pass copies rows to the device. */
   public boolean streams() {
     return source != null && resident.size() < source.plan.parts().size();
@@ -164,14 +168,12 @@ public final class FeatureMatrix implements AutoCloseable {
     if (!streams()) {
       return;
     }
-    Iterator<RetainedBatch> batches = requireNonNull(source).store.batches();
-    List<SegmentPlan.BatchRun> parts = source.plan.parts();
-    for (int i = 0; i < parts.size(); i++) {
-      List<RetainedBatch> own = take(batches, parts.get(i));
-      if (i >= resident.size()) {
-        try (Segment segment = load(parts.get(i), own)) {
-          visit(segment, action);
-        }
+    List<SegmentPlan.BatchRun> parts = requireNonNull(source).plan.parts();
+    int kept = parts.stream().limit(resident.size()).mapToInt(SegmentPlan.BatchRun::batches).sum();
+    Iterator<RetainedBatch> batches = source.store.batchesFrom(kept);
+    for (SegmentPlan.BatchRun part : parts.subList(resident.size(), parts.size())) {
+      try (Segment segment = load(part, take(batches, part))) {
+        visit(segment, action);
       }
     }
   }

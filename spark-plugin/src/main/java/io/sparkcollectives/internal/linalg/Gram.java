@@ -11,11 +11,11 @@ public final class Gram {
   private Gram() {}
 
   /**
-   * Returns the lower triangle row after row, which is LAPACK's packed upper one. It takes one
-   * pass, and is a step of its own. All ranks call it.
+   * Returns the lower triangle row after row, which is LAPACK's packed upper one. It is a step of
+   * its own. All ranks call it.
    *
    * <p>Rows are centered before they are multiplied, which keeps the digits of data that lies far
-   * from zero. Only on the CPU, sparse rows are not, since that would make them dense.
+   * from zero.
    *
    * @param weightColumn which of the matrix's columns has the weights, unless all are 1
    */
@@ -57,8 +57,8 @@ public final class Gram {
   }
 
   private static double[] onHost(FeatureMatrix matrix, OptionalInt weightColumn, double[] center) {
-    HostGram sums = new HostGram(matrix.blas(), center);
-    matrix.forEachBlock(block -> sums.add((HostBlock) block, block.column(weightColumn)));
-    return sums.finish();
+    return matrix.isSparse()
+        ? SparseGram.of(matrix, weightColumn, center)
+        : DenseGram.of(matrix, weightColumn, center);
   }
 }

@@ -3,7 +3,6 @@ package io.sparkcollectives.internal.ml;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.api.Communicator;
-import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Shard;
 import io.sparkcollectives.internal.comm.RankContext;
 import io.sparkcollectives.internal.linalg.Blas;
@@ -39,7 +38,7 @@ final class InputChecks {
       } catch (IllegalArgumentException e) {
         fault = requireNonNull(e.getMessage());
       }
-      agree(blas.comm(), fault, rows == null ? 0 : rows.rows());
+      agree(blas, fault, rows == null ? 0 : rows.rows());
       return requireNonNull(rows);
     } catch (RuntimeException | Error e) {
       if (rows != null) {
@@ -91,14 +90,9 @@ final class InputChecks {
     return Optional.empty();
   }
 
-  private static void agree(Communicator comm, @Nullable String fault, long rows) {
-    long[] totals =
-        comm.withRecovery(
-            () -> {
-              long[] own = {fault == null ? 0 : 1, rows};
-              comm.allReduce(own, ReduceOp.SUM);
-              return own;
-            });
+  private static void agree(Blas blas, @Nullable String fault, int rows) {
+    Communicator comm = blas.comm();
+    double[] totals = blas.sumInStep(fault == null ? 0 : 1, rows);
     if (totals[0] > 0) {
       List<String> faults =
           comm.withRecovery(() -> comm.allGatherObject(Objects.toString(fault, "")));

@@ -2,7 +2,13 @@ package io.sparkcollectives.internal.sql;
 
 import io.sparkcollectives.internal.columnar.BatchCodec;
 import io.sparkcollectives.internal.columnar.RowIterators;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.Iterator;
+import java.util.LinkedHashSet;
+import java.util.Set;
+import org.apache.spark.Dependency;
+import org.apache.spark.NarrowDependency;
 import org.apache.spark.api.java.function.FlatMapFunction;
 import org.apache.spark.api.java.function.Function2;
 import org.apache.spark.rdd.RDD;
@@ -25,6 +31,20 @@ final class RowRdds {
   static <A, B> RDD<B> mapPartitionsWithIndex(
       RDD<A> elements, Function2<Integer, Iterator<A>, Iterator<B>> function) {
     return elements.toJavaRDD().mapPartitionsWithIndex(function, false).rdd();
+  }
+
+  /** Returns an RDD and those that it is computed from without a shuffle. */
+  static Set<RDD<?>> stageOf(RDD<?> top) {
+    Set<RDD<?>> seen = new LinkedHashSet<>(Set.of(top));
+    Deque<RDD<?>> pending = new ArrayDeque<>(seen);
+    while (!pending.isEmpty()) {
+      for (Dependency<?> parent : ScalaSeqs.toJava(pending.pop().dependencies())) {
+        if (parent instanceof NarrowDependency && seen.add(parent.rdd())) {
+          pending.push(parent.rdd());
+        }
+      }
+    }
+    return seen;
   }
 
   /** Returns the rows of encoded batches. */

@@ -2,13 +2,9 @@ package io.sparkcollectives.internal.sql;
 
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
-import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Deque;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.spark.Dependency;
 import org.apache.spark.NarrowDependency;
@@ -27,7 +23,8 @@ import org.apache.spark.storage.RDDBlockId;
  * rows that a shuffle would bring, in the same order, and none is copied.
  *
  * <p>Spark refuses a {@code coalesce} in a barrier stage. So the cache is no dependency of this,
- * but the shuffles below it are, from which the rank computes a partition that has been lost.
+ * but the shuffles below it are, from which the rank computes a partition that has been lost. If
+ * their own output has been lost, Spark makes it again first, even though the cache is whole.
  */
 final class WholeCacheRdd extends RDD<InputBatch> {
   private static final long serialVersionUID = 1L;
@@ -78,19 +75,10 @@ final class WholeCacheRdd extends RDD<InputBatch> {
   }
 
   private static List<Dependency<?>> shufflesBelow(RDD<?> top) {
-    List<Dependency<?>> shuffles = new ArrayList<>();
-    Set<RDD<?>> seen = new HashSet<>(Set.of(top));
-    Deque<RDD<?>> pending = new ArrayDeque<>(seen);
-    while (!pending.isEmpty()) {
-      for (Dependency<?> parent : ScalaSeqs.toJava(pending.pop().dependencies())) {
-        if (!(parent instanceof NarrowDependency)) {
-          shuffles.add(parent);
-        } else if (seen.add(parent.rdd())) {
-          pending.push(parent.rdd());
-        }
-      }
-    }
-    return shuffles;
+    return RowRdds.stageOf(top).stream()
+        .<Dependency<?>>flatMap(rdd -> ScalaSeqs.toJava(rdd.dependencies()).stream())
+        .filter(parent -> !(parent instanceof NarrowDependency))
+        .toList();
   }
 
   @Override

@@ -117,7 +117,12 @@ public final class RowStore implements AutoCloseable {
   }
 
   public Iterator<RetainedBatch> batches() {
-    return stored.read(resources.checkAlive());
+    return batchesFrom(0);
+  }
+
+  /** Leaves out the first batches, which are not read back. */
+  public Iterator<RetainedBatch> batchesFrom(int first) {
+    return stored.read(first, resources.checkAlive());
   }
 
   /** Returns all rows as encoded batches, which are the same each time. */

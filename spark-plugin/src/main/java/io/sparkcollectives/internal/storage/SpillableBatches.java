@@ -88,16 +88,16 @@ final class SpillableBatches implements AutoCloseable {
     return bytes;
   }
 
-  /** Returns the batches in order. {@code beforeEach} runs before one is read. */
-  Iterator<RetainedBatch> read(Runnable beforeEach) {
+  /** Returns the batches from one on. {@code beforeEach} runs before one is read. */
+  Iterator<RetainedBatch> read(int first, Runnable beforeEach) {
     checkOpen();
     BatchCodec codec = new BatchCodec(schema);
     return RowIterators.numbered(
-        entries.size(),
+        entries.size() - first,
         index -> {
           checkOpen();
           beforeEach.run();
-          StoredBatch entry = entries.get(index);
+          StoredBatch entry = entries.get(first + index);
           return entry.batch() != null ? entry.batch() : codec.decode(readBack(entry));
         });
   }

@@ -51,7 +51,11 @@ class FeatureMatrixTest {
     double[][] x = data.rows();
     double[] weights = data.weights();
     weights[0] = 0.7;
-    Arrays.stream(x).forEach(row -> row[0] = 0.1);
+    for (double[] row : x) {
+      row[0] = 0.1;
+      // Most sparse rows have this one, which is centered in another way than the rest.
+      row[1] = random.nextInt(5) > 0 ? 3 + random.nextDouble() : 0;
+    }
     double[] w = random.doubles((long) k * width, -1, 1).toArray();
     long room = streams ? 150_000 : Long.MAX_VALUE;
 

@@ -64,7 +64,7 @@ final class Initialization {
     add(random(1), candidates);
     for (int step = 0; step < steps; step++) {
       double[] distances = points.distances();
-      double cost = points.sumOverRanks(Arrays.stream(distances).sum())[0];
+      double cost = blas.sumInStep(Arrays.stream(distances).sum())[0];
       SplittableRandom own = new SplittableRandom(shared.nextLong() + comm.rank()).split();
       int[] drawn =
           IntStream.range(0, distances.length)
@@ -91,7 +91,7 @@ final class Initialization {
                 .flatMapToDouble(Arrays::stream)
                 .toArray()
             : new double[k * width];
-    return Points.rowsOf(points.sumOverRanks(chosen), width);
+    return Points.rowsOf(blas.sumInStep(chosen), width);
   }
 
   private void add(double[][] more, List<double[]> candidates) {

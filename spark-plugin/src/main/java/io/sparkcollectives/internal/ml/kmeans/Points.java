@@ -63,7 +63,7 @@ public final class Points implements AutoCloseable {
     }
     double[] factors = Arrays.stream(distances()).map(square -> 1 / Math.sqrt(square)).toArray();
     double zeros = Arrays.stream(factors).filter(Double::isInfinite).count();
-    if (sumOverRanks(zeros)[0] > 0) {
+    if (blas.sumInStep(zeros)[0] > 0) {
       throw new InvalidInputException(
           "Cosine distance is not defined for zero-length vectors. Drop them first.");
     }
@@ -141,7 +141,7 @@ public final class Points implements AutoCloseable {
     for (double label : labels.toArray()) {
       counts[(int) label - 1]++;
     }
-    return sumOverRanks(counts);
+    return blas.sumInStep(counts);
   }
 
   /** Returns the rows that the ranks have chosen, in rank order. All ranks call it. */
@@ -181,20 +181,9 @@ public final class Points implements AutoCloseable {
   long[] startsOfRanks(int count) {
     double[] counts = new double[blas.comm().size() + 1];
     counts[blas.comm().rank() + 1] = count;
-    long[] starts = Arrays.stream(sumOverRanks(counts)).mapToLong(Math::round).toArray();
+    long[] starts = Arrays.stream(blas.sumInStep(counts)).mapToLong(Math::round).toArray();
     Arrays.parallelPrefix(starts, Long::sum);
     return starts;
-  }
-
-  /** Is a step of its own. */
-  double[] sumOverRanks(double... own) {
-    return blas.comm()
-        .withRecovery(
-            () -> {
-              double[] sums = own.clone();
-              blas.comm().allReduce(sums, ReduceOp.SUM);
-              return sums;
-            });
   }
 
   private Assignment assignmentOf(FeatureBlock block) {
