@@ -152,6 +152,12 @@ def silence_links():
                     real.detach(), far.detach()
 
 
+class SlowToPickle:
+    def __reduce__(self):
+        time.sleep(1.5)
+        return int, ()
+
+
 class KillsWhenPickled:
     def __reduce__(self):
         time.sleep(0.5)  # The other ranks have stored their parts by then.
@@ -216,9 +222,11 @@ def resuming(directory, faults):
         optimizer.load_state_dict(saved["optimizer"])
         first = saved["step"] + 1
     note(directory, f"first-{job.attempt}-{rank}", first)
-    for number in range(first, 8):
+    for number in range(first, 7):
         is_due = is_last and job.attempt < len(faults) and number == 2 * job.attempt + 1
         fault = faults[job.attempt] if is_due else lambda: None
+        if is_due:
+            note(directory, "fault", time.time())
         extra = fault()
         fit(model, [number], optimizer)
         state = {"model": model.module.state_dict(), "optimizer": optimizer.state_dict()}

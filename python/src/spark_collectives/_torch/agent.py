@@ -49,9 +49,10 @@ class Agent:
     It needs the GIL for each tick, which is how the JVM finds a process that hangs with it.
     """
 
-    def __init__(self, connection_info: str, rank: int) -> None:
+    def __init__(self, connection_info: str, rank: int, size: int) -> None:
         self._jvm = Connection(connection_info, spins=False)
         self._rank = rank
+        self._size = size
         self._lock = threading.RLock()
         self._stopped = threading.Event()
         self._recorder: TorchRecorder | None = None
@@ -175,7 +176,7 @@ class Agent:
             self._request(_AgentRequest.IMPORTING)
             yield
             with self._watching():
-                self._recorder = TorchRecorder()
+                self._recorder = TorchRecorder(self._size)
 
     @contextmanager
     def initializing(self) -> Iterator[None]:

@@ -7,7 +7,6 @@ import ctypes
 import json
 import os
 import re
-import zlib
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -27,6 +26,7 @@ _DUMP_NAMED = (
 _DELETE = "_ZdlPv"
 
 _OLDEST = (2, 11)
+_MAX_CAPACITY = 32_768
 _BLOCKING_WAIT = ("TORCH_NCCL_BLOCKING_WAIT", "NCCL_BLOCKING_WAIT")
 
 _COLLECTIVE = re.compile(
@@ -56,13 +56,14 @@ class TorchRecorder:
     recorder takes.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
         torch = import_module("torch")
         if tuple(map(int, torch.__version__.split(".")[:2])) < _OLDEST:
             raise RuntimeError(f"it is {torch.__version__}")
         self._library = ctypes.CDLL(torch._C.__file__)
         self._c10d = import_module("torch.distributed.distributed_c10d")
         self._dumps: dict[str, Callable[[bool], bytes]] = {}
+        self._size = size
         self.capacity = 0
 
     def groups(self) -> dict[Any, dict[str, Any]]:
@@ -71,22 +72,25 @@ class TorchRecorder:
         found = {
             group: {
                 "name": group.group_name,
-                "members": zlib.crc32(str(sorted(ranks)).encode()),
+                "members": ""
+                if len(ranks) == self._size
+                else f"{sum(1 << rank for rank in ranks):x}",
                 "backends": backends,
             }
             for group, ranks in dict(world.pg_group_ranks).items()
-            if (backends := _backends_of(group))
+            if group in world.pg_names and (backends := _backends_of(group))
         }
         for group in found.values():
             for backend in group["backends"]:
                 if backend not in self._dumps:
                     self._dumps[backend] = self._open(backend)
-        return found
+        # Ranks that form smaller worlds number themselves anew, and their groups would look alike.
+        return found if len(world.pg_group_ranks.get(world.default_pg, ())) == self._size else {}
 
     def _open(self, backend: str) -> Callable[[bool], bytes]:
         self.capacity = int(os.environ["TORCH_FR_BUFFER_SIZE"])
-        if self.capacity <= 0:
-            raise RuntimeError("TORCH_FR_BUFFER_SIZE turns its flight recorder off")
+        if not 0 < self.capacity <= _MAX_CAPACITY:
+            raise RuntimeError(f"TORCH_FR_BUFFER_SIZE is not between 1 and {_MAX_CAPACITY}")
         if backend != "gloo" and any(os.environ.get(name) == "1" for name in _BLOCKING_WAIT):
             raise RuntimeError(
                 "TORCH_NCCL_BLOCKING_WAIT turns off the watchdog that sees calls end"

@@ -25,6 +25,7 @@ class TorchImportHook:
         self._agent = agent
         self._fail = fail
         self._finding = False
+        self._store: object = None
 
     def install(self) -> None:
         if "torch" in sys.modules:  # A sitecustomize has imported it.
@@ -66,11 +67,16 @@ class TorchImportHook:
         def init_process_group(*args: Any, **kwargs: Any) -> Any:
             asked = inspect.signature(init).bind(*args, **kwargs).arguments.get("world_size", -1)
             is_all = (int(os.environ.get("WORLD_SIZE", 0)) if asked == -1 else asked) == size
+            if is_all:
+                self._store = None
             with self._agent.initializing() if is_all else nullcontext():
                 return init(*args, **kwargs)
 
         @functools.wraps(destroy)
         def destroy_process_group(group: Any = None) -> Any:
+            if c10d.is_initialized():
+                # Rank 0's would end with its group. Other ranks may need it, and torchrun's lasts.
+                self._store = c10d._get_default_store()
             error = sys.exc_info()[1]
             failing = error is not None and not ends_well(error)
             # In a finally block this can wait for ranks that wait for this one, and hide the error.

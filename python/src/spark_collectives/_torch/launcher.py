@@ -56,10 +56,7 @@ def launch(training: Training, connection_info: str, output_pipe: str) -> None:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env={
-                    **environment(training, place),
-                    "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
-                },
+                env=environment(training, place),
                 pass_fds=[for_dumps],
                 start_new_session=True,
             )

@@ -51,6 +51,8 @@ def run_locally(training: Training, size: int, settings: Mapping[str, str]) -> b
             stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
+            # Otherwise Spark's classes warn of a host name that nothing here uses.
+            env={**os.environ, "SPARK_LOCAL_IP": "127.0.0.1"},
         ) as jvm,
     ):
         value = Path(directory, "value")

@@ -25,8 +25,6 @@ from spark_collectives._worker import output
 from spark_collectives._worker.pickled_value import pieces_of_value
 from spark_collectives._worker.runner import RankRunner
 
-_PR_SET_PDEATHSIG = 1
-
 #: A broken connection mostly follows from another rank's end, which gets this long to be heard.
 _ECHO_SECONDS = 1.0
 
@@ -43,7 +41,7 @@ class _Trainer:
         self._training: Training
         self._place: Placement
         self._training, self._place, info = pickle.loads((directory / "training").read_bytes())
-        self._agent = Agent(info, self._place.rank)
+        self._agent = Agent(info, self._place.rank, self._place.size)
         self._runner = RankRunner(info)
         self._pid = os.getpid()
 
@@ -141,8 +139,6 @@ def _transport_error(error: BaseException | None) -> BaseException | None:
 
 def _prepare_for_crashes(dumps: int) -> None:
     libc = ctypes.CDLL(None)
-    if sys.platform == "linux":
-        libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.disable()
     # Gloo aborts the process when sizes differ, and the call would be lost with it. As a handler,
     # sleep takes the signal's number for seconds, and holds one thread while the agent reports.

@@ -2,6 +2,10 @@
 
 import json
 import os
+import re
+import site
+import sys
+import sysconfig
 from dataclasses import dataclass, field
 
 
@@ -37,13 +41,14 @@ class Placement:
     attempt: int
     store_host: str
     store_port: int
-    gpu: str | None
+    gpus: list[str]
     defaults: dict[str, str]
     row_counts: list[list[int]]
 
     @staticmethod
     def parse(text: bytes) -> "Placement":
-        return Placement(*json.loads(text).values())
+        fields = json.loads(text).items()
+        return Placement(**{re.sub("([A-Z])", r"_\1", name).lower(): each for name, each in fields})
 
 
 def environment(training: Training, place: Placement) -> dict[str, str]:
@@ -80,9 +85,17 @@ def environment(training: Training, place: Placement) -> dict[str, str]:
         "TORCHELASTIC_USE_AGENT_STORE": False,
         # In its other modes torch's watchdog aborts NCCL, which hands garbage to the optimizer.
         "TORCH_NCCL_ASYNC_ERROR_HANDLING": 3,
+        "PYTHONPATH": _added_paths(),
         **_visible_gpus(training, place),
     }
     return {**defaults, **os.environ, **{name: str(value) for name, value in fixed.items()}}
+
+
+def _added_paths() -> str:
+    """Leave out the interpreter's own, which would mislead any other Python that is started."""
+    standard = sysconfig.get_path("stdlib")
+    own = {"", standard, os.path.join(standard, "lib-dynload"), *site.getsitepackages()}
+    return os.pathsep.join(path for path in sys.path if path not in own)
 
 
 def _visible_gpus(training: Training, place: Placement) -> dict[str, str]:
@@ -92,8 +105,8 @@ def _visible_gpus(training: Training, place: Placement) -> dict[str, str]:
             return {}
     elif not training.use_gpu:
         addresses = []
-    elif place.gpu is not None:
-        addresses = [place.gpu]
+    elif place.gpus:
+        addresses = place.gpus
     elif training.driver_gpus:
         addresses = [training.driver_gpus[place.rank % len(training.driver_gpus)]]
     else:

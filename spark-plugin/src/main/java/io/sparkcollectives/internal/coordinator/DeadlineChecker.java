@@ -45,7 +45,10 @@ final class DeadlineChecker {
     if (!cycle.isEmpty()) {
       return Optional.of(FailureCause.mismatch(describeCycle(cycle)));
     }
-    states.stream().filter(graph::isHeldUp).forEach(state -> state.excusedAt = now);
+    states.stream()
+        .filter(graph::isHeldUp)
+        .filter(state -> !(state.hasObservedCalls() && state.activity() == RankActivity.COMMITTING))
+        .forEach(state -> state.excusedAt = now);
     Set<WaitGraph.Goal> incomplete = graph.incomplete();
     for (var goal : graph.waiters().entrySet()) {
       List<RankState> waiters = goal.getValue();
@@ -78,6 +81,10 @@ final class DeadlineChecker {
     long timeout = spec.failureConfig().timeout().toNanos();
     boolean joining = latest != null && latest.activity() == RankActivity.JOINING;
     long limit = joining ? Math.min(timeout, stallNanos() + spec.connectNanos()) : timeout;
+    if (waiter.pending() == null && absent.stream().allMatch(RankState::hasLeftObservedGroups)) {
+      // The training is over, and under torchrun a rank may go on alone for as long as it likes.
+      limit = Long.MAX_VALUE;
+    }
     if (latest == null
         || (nanos < limit && (nanos < WARNING_NANOS || now - warnedAt < WARNING_NANOS))) {
       return Optional.empty();

@@ -164,6 +164,9 @@ final class MismatchDetector {
 
   /** Other threads may go on with an observed sequence while the rank votes for a checkpoint. */
   private boolean hasEnded(RankState state, SequenceId sequence) {
+    if (sequence.isObserved() && state.digest(sequence) == null) {
+      return false;
+    }
     return switch (digest(state, sequence).coverage()) {
       case OPEN ->
           state.isVoting(votesPassed)

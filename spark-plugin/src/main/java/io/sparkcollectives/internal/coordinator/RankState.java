@@ -22,6 +22,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
+import java.util.function.IntPredicate;
 import org.jspecify.annotations.Nullable;
 
 /** What the coordinator knows of one rank. Times are the coordinator's ticks. */
@@ -206,6 +207,17 @@ final class RankState {
     return digests.keySet().stream().anyMatch(SequenceId::isObserved);
   }
 
+  /** Returns whether it has had groups of another library's, and has destroyed them all. */
+  boolean hasLeftObservedGroups() {
+    List<SequenceDigest> groups =
+        digests().stream()
+            .filter(digest -> digest.sequence().isObserved())
+            .filter(digest -> !digest.sequence().equals(SequenceId.OBSERVED_SETUP))
+            .toList();
+    return !groups.isEmpty()
+        && groups.stream().allMatch(digest -> digest.coverage() == SequenceDigest.Coverage.CLOSED);
+  }
+
   /** Returns lines that say where the ranks' training processes are, the odd ones out first. */
   static String describeStacks(List<RankState> states) {
     Map<String, List<RankState>> byStack = new LinkedHashMap<>();
@@ -225,6 +237,10 @@ final class RankState {
   static List<RankState> on(SequenceId sequence, List<RankState> states) {
     if (sequence.isPair()) {
       return List.of(states.get(sequence.from()), states.get(sequence.to()));
+    }
+    if (sequence.isObserved()) {
+      IntPredicate isMember = sequence.observedMembers();
+      return states.stream().filter(state -> isMember.test(state.rank)).toList();
     }
     return sequence.group() == RankGroup.WHOLE_GROUP
         ? states

@@ -23,6 +23,9 @@ final class WaitGraph {
   /** Shorter waits are the normal course of things. */
   private static final long LONG_NANOS = TimeUnit.MILLISECONDS.toNanos(500);
 
+  /** An observed wait that has shown for this long has been confirmed by later reports. */
+  private static final long LASTING_NANOS = TimeUnit.SECONDS.toNanos(3);
+
   /** A call on a sequence, or the vote. */
   record Goal(SequenceId sequence, long number) {}
 
@@ -143,6 +146,32 @@ final class WaitGraph {
   }
 
   /**
+   * Returns the absent ranks that count towards a cycle. The state of observed calls is up to a
+   * second old, and a rank may be in several. So a rank that has issued one counts only if it has
+   * long had it queued behind a call of another group.
+   */
+  private BitSet blockers(RankState waiter, Goal goal, boolean isOldest) {
+    if (!goal.sequence().isObserved()) {
+      return absent(goal);
+    }
+    boolean lasts = isOldest && waiter.nanosInWait() > LASTING_NANOS;
+    BitSet blockers = new BitSet();
+    for (RankState other : absentFrom(goal)) {
+      SequenceDigest digest = other.digest(goal.sequence());
+      if (digest != null && digest.coverage() != SequenceDigest.Coverage.UNKNOWN) {
+        boolean isInGroup =
+            goals.getOrDefault(other, List.of()).stream()
+                .anyMatch(own -> own.sequence().equals(goal.sequence()));
+        blockers.set(
+            other.rank,
+            digest.issued() < goal.number()
+                || (lasts && !isInGroup && other.nanosInWait() > LASTING_NANOS));
+      }
+    }
+    return blockers;
+  }
+
+  /**
    * Returns ranks of which each waits for the next, and the last for the first; or none. Old
    * heartbeats cannot make a false cycle: it follows from the order of the ranks' calls alone.
    */
@@ -152,7 +181,7 @@ final class WaitGraph {
     goals.forEach(
         (state, own) -> {
           BitSet all = new BitSet();
-          own.forEach(goal -> all.or(absent(goal)));
+          own.forEach(goal -> all.or(blockers(state, goal, goal.equals(own.get(0)))));
           awaited.put(state.rank, all);
           left.set(state.rank, isHeldUp(state));
         });

@@ -8,18 +8,23 @@ import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
-import org.jspecify.annotations.Nullable;
+import org.apache.spark.resource.ResourceInformation;
 
 /** The GPU and the network that a rank gives to another process. Nothing here loads CUDA. */
 public final class LentResources {
   private LentResources() {}
 
-  /** Returns Spark's name for the task's GPU, or null where Spark hands out none. */
-  public static @Nullable String gpu(TaskContext task, int localRank) {
-    return ExecutorRuntime.get().gpus.assign(task, localRank);
+  /** Returns Spark's names for the task's GPUs. */
+  public static List<String> gpus(TaskContext task, int localRank) {
+    ResourceInformation given = task.resourcesJMap().get("gpu");
+    return given != null && given.addresses().length > 1
+        ? List.of(given.addresses())
+        : Stream.ofNullable(ExecutorRuntime.get().gpus.assign(task, localRank)).toList();
   }
 
   /** Returns the variables with which NCCL and Gloo would use the network as our own ranks do. */

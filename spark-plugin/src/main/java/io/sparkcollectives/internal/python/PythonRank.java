@@ -95,9 +95,19 @@ public final class PythonRank implements Iterator<InputBatch> {
     // This thread may be deep in a call when the worker dies, and would not notice.
 
     worker.onFailure(error -> rank.fail(connection.disconnected(error)));
-    // A worker that is wrapped in a container of its own has a number that means nothing here.
-    running = ProcessHandle.of(connection.read().next()).filter(PythonRank::isDescendant);
+    running = descendant(connection.read().next());
     dispatcher.sendHandshake(shards, output.schemaMessage());
+  }
+
+  /** A worker that is wrapped in a container of its own has a number that means nothing here. */
+  public static Optional<ProcessHandle> descendant(long pid) {
+    return ProcessHandle.of(pid).filter(PythonRank::isDescendant);
+  }
+
+  public static void killWithChildren(ProcessHandle process) {
+    List<ProcessHandle> children = process.descendants().toList();
+    process.destroyForcibly();
+    children.forEach(ProcessHandle::destroyForcibly);
   }
 
   private static boolean isDescendant(ProcessHandle process) {
@@ -138,12 +148,7 @@ public final class PythonRank implements Iterator<InputBatch> {
 
   private void close() {
     printed.ifPresent(WorkerOutput::end);
-    running.ifPresent(
-        process -> {
-          List<ProcessHandle> children = process.descendants().toList();
-          process.destroyForcibly();
-          children.forEach(ProcessHandle::destroyForcibly);
-        });
+    running.ifPresent(PythonRank::killWithChildren);
     try {
       connection.close();
     } catch (IOException e) {

@@ -38,9 +38,10 @@ record AgentReport(
       new ObjectMapper().disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES);
 
   /**
-   * A group has calls of its own on each of its backends. {@code members} is a hash of its ranks.
+   * A group has calls of its own on each of its backends. {@code members} is as in {@code
+   * SequenceId}.
    */
-  record Group(String name, long members, List<String> backends) {}
+  record Group(String name, String members, List<String> backends) {}
 
   /** torch makes a group's communicator within its first call, and records the call only then. */
   record FirstCall(String group, String name) {}

@@ -6,6 +6,7 @@ import io.sparkcollectives.internal.common.PauseAwareClock;
 import io.sparkcollectives.internal.python.WorkerConnection;
 import io.sparkcollectives.internal.python.WorkerMessage;
 import io.sparkcollectives.internal.session.RankSession;
+import java.io.IOException;
 import java.nio.channels.ClosedSelectorException;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -56,14 +57,15 @@ final class AgentServer implements Runnable {
 
   @Override
   public void run() {
-    try {
+    // An agent whose connection closes kills its process.
+    try (connection) {
       while (true) {
         serve(connection.read(this::checkSilence));
         connection.write(WorkerMessage.ok(plane.needsLastReport() ? 1 : 0, plane.isIdle() ? 1 : 0));
       }
     } catch (RankLostException | ClosedSelectorException e) {
       // The launcher tells how the process ended.
-    } catch (RuntimeException | Error e) {
+    } catch (IOException | RuntimeException | Error e) {
       session.fail(e);
     } finally {
       plane.onAgentGone();

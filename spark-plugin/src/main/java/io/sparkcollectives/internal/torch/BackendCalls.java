@@ -66,13 +66,14 @@ final class BackendCalls {
 
   void join(AgentReport.Group group, FlightRecorder recorder) {
     if (!sequences.containsKey(group.name())) {
-      long id = Hashing.of(backend.hashCode(), group.name().hashCode(), group.members());
+      long id = Hashing.of(backend.hashCode(), group.name().hashCode(), group.members().hashCode());
       String name =
           group.name().equals("0")
               ? "the default " + backend + " group"
               : backend + " group " + group.name();
       SequenceId sequence =
-          SequenceId.observed(Hashing.add(id, generations.merge(id, 1, Integer::sum)), name);
+          SequenceId.observed(
+              Hashing.add(id, generations.merge(id, 1, Integer::sum)), name, group.members());
       sequences.put(group.name(), sequence);
       recorder.mark(sequence, Coverage.OPEN);
     }
@@ -127,12 +128,21 @@ final class BackendCalls {
 
   private CallStats retire(
       Map<Place, Unfinished> followed, Map<Place, Entry> lastParts, boolean seesStarts) {
+    // A call that torch refused, or that a CUDA graph captured, may be recorded and never retired.
+    Map<SequenceId, Long> newestRetired = new HashMap<>();
+    for (Place place : followed.keySet()) {
+      Entry last = lastParts.get(place);
+      if (last != null && last.retired()) {
+        newestRetired.merge(place.sequence(), place.number(), Math::max);
+      }
+    }
     CallStats ended = CallStats.NONE;
     unfinished = new LinkedHashMap<>();
     for (var each : followed.entrySet()) {
       Unfinished call = each.getValue();
       Entry last = lastParts.get(each.getKey());
-      if (last == null || last.retired()) {
+      if (last == null
+          || call.call().number() <= newestRetired.getOrDefault(call.call().sequence(), 0L)) {
         long nanos = last == null ? 0 : (long) (last.millis() * 1e6);
         ended = ended.plus(new CallStats(1, call.bytes(), nanos, 0));
       } else {

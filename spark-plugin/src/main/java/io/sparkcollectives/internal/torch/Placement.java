@@ -11,12 +11,11 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
 
 /**
  * What a launcher needs to know of its rank, in order to set torchrun's variables.
  *
- * @param gpu Spark's name for the task's GPU, if it has one
+ * @param gpus Spark's names for the task's GPUs
  * @param defaults the variables for which the process's environment has the last word
  * @param rowCounts of each input, by rank
  */
@@ -26,7 +25,7 @@ record Placement(
     int attempt,
     String storeHost,
     int storePort,
-    @Nullable String gpu,
+    List<String> gpus,
     Map<String, String> defaults,
     List<long[]> rowCounts) {
   private static final ObjectMapper JSON = new ObjectMapper();
@@ -41,7 +40,7 @@ record Placement(
       RankContext rank,
       List<? extends Shard> shards,
       Socket reservation,
-      @Nullable String gpu,
+      List<String> gpus,
       Map<String, String> defaults)
       throws IOException {
     Communicator comm = rank.communicator();
@@ -62,7 +61,7 @@ record Placement(
         comm.attempt(),
         rank.hostOf(0),
         (int) all[all.length - 1],
-        gpu,
+        gpus,
         defaults,
         IntStream.range(0, shards.size())
             .mapToObj(input -> Arrays.copyOfRange(all, input * size, (input + 1) * size))

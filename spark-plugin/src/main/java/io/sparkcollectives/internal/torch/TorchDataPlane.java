@@ -29,7 +29,6 @@ import org.jspecify.annotations.Nullable;
  * is to kill the process. The rank's state machine guards it.
  */
 final class TorchDataPlane implements DataPlane {
-  private static final SequenceId SET_UP = SequenceId.observed(-1, "torch's set-up");
   private static final CallSignature INIT = CallSignature.named("init_process_group");
 
   /** How long a halt waits for the agent's last report. It is well within the halt's deadline. */
@@ -56,7 +55,7 @@ final class TorchDataPlane implements DataPlane {
     this.state = state;
     this.clock = clock;
     this.kill = kill;
-    state.recordObserved(recorder -> recorder.mark(SET_UP, Coverage.OPEN));
+    state.recordObserved(recorder -> recorder.mark(SequenceId.OBSERVED_SETUP, Coverage.OPEN));
   }
 
   /** Returns whether the halt waits for a report. */
@@ -70,7 +69,7 @@ final class TorchDataPlane implements DataPlane {
         recorder -> {
           List<CallRecord> before = recorder.recent();
           while (inits < report.initsBegun()) {
-            var unused = recorder.record(SET_UP, ++inits, INIT);
+            var unused = recorder.record(SequenceId.OBSERVED_SETUP, ++inits, INIT);
           }
           for (AgentReport.Group group : report.groups()) {
             group.backends().forEach(name -> backend(name).join(group, recorder));
@@ -91,7 +90,7 @@ final class TorchDataPlane implements DataPlane {
           }
           connecting =
               report.initsEnded() < inits
-                  ? new CallRecord(SET_UP, inits, INIT)
+                  ? new CallRecord(SequenceId.OBSERVED_SETUP, inits, INIT)
                   : Optional.ofNullable(report.connecting())
                       .flatMap(call -> backend("nccl").asFirst(call))
                       .orElse(null);
@@ -115,7 +114,7 @@ final class TorchDataPlane implements DataPlane {
     loseTrack();
     update(
         recorder -> {
-          recorder.mark(SET_UP, Coverage.UNKNOWN);
+          recorder.mark(SequenceId.OBSERVED_SETUP, Coverage.UNKNOWN);
           connecting = null;
           stack = "";
           complete = true;

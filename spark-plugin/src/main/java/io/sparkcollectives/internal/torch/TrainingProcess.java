@@ -6,6 +6,7 @@ import io.sparkcollectives.internal.comm.RankContext;
 import io.sparkcollectives.internal.common.DaemonThreads;
 import io.sparkcollectives.internal.common.Formatting;
 import io.sparkcollectives.internal.protocol.RankFault;
+import io.sparkcollectives.internal.python.PythonRank;
 import io.sparkcollectives.internal.python.RequestDispatcher;
 import io.sparkcollectives.internal.python.WorkerConnection;
 import io.sparkcollectives.internal.python.WorkerListener;
@@ -59,6 +60,7 @@ final class TrainingProcess implements AutoCloseable {
   private final CompletableFuture<Boolean> ended = new CompletableFuture<>();
 
   private final CompletableFuture<?> launcherGone = new CompletableFuture<>();
+  private volatile Optional<ProcessHandle> process = Optional.empty();
   private volatile String stall = "";
 
   /** Has a launcher that has just connected start the process. */
@@ -95,7 +97,10 @@ final class TrainingProcess implements AutoCloseable {
   private WorkerConnection open(SocketChannel channel) throws IOException {
     WorkerConnection connection = new WorkerConnection(channel);
     connections.add(connection);
-    var unusedProcess = connection.read();
+    long pid = connection.read().next();
+    if (connections.size() > 1) {
+      process = PythonRank.descendant(pid);
+    }
     return connection;
   }
 
@@ -198,6 +203,8 @@ final class TrainingProcess implements AutoCloseable {
       if (!ended.isDone()) {
         lose("was lost with the Python worker that had started it.");
       }
+      // A launcher that was killed has left it running.
+      process.ifPresent(PythonRank::killWithChildren);
     } finally {
       ended.complete(false);
       launcherGone.complete(null);
@@ -227,7 +234,7 @@ final class TrainingProcess implements AutoCloseable {
     try {
       launcher.write(WorkerMessage.ok(command));
     } catch (RankLostException | ClosedSelectorException e) {
-      // A launcher takes its process with it.
+      // The thread that follows the launcher has met the same.
     }
   }
 

@@ -45,10 +45,10 @@ public final class TrainingRank {
     TaskContext task = TaskContext.get();
     Socket reservation = new Socket();
     closeWith(task, reservation);
-    String gpu = LentResources.gpu(task, rank.communicator().localRank());
+    List<String> gpus = LentResources.gpus(task, rank.communicator().localRank());
     Placement placement =
-        Placement.agree(rank, shards, reservation, gpu, LentResources.variables(settings));
-    rank.session().state().setGpu(gpu == null ? "" : gpu);
+        Placement.agree(rank, shards, reservation, gpus, LentResources.variables(settings));
+    rank.session().state().setGpu(String.join(",", gpus));
     boolean showsOutput = settings.showsOutputOf(placement.rank());
     ArrowRowCodec output = new ArrowRowCodec(schema, timeZone);
     try (WorkerListener listener = new WorkerListener()) {
@@ -96,7 +96,7 @@ public final class TrainingRank {
   public static void runLocally(RankContext rank, Consumer<String> announce) throws IOException {
     try (Socket reservation = new Socket();
         WorkerListener listener = new WorkerListener()) {
-      Placement placement = Placement.agree(rank, List.of(), reservation, null, Map.of());
+      Placement placement = Placement.agree(rank, List.of(), reservation, List.of(), Map.of());
       announce.accept(listener.connectionInfo());
       SocketChannel launcher =
           listener

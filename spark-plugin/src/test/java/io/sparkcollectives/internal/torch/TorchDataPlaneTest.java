@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.torch;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.api.CollectiveMismatchException;
@@ -47,6 +48,7 @@ class TorchDataPlaneTest {
     final RankStateMachine state;
     final TorchDataPlane plane;
     final List<String> entries = new ArrayList<>();
+    final List<String> groups = new ArrayList<>(List.of("0"));
     String destroying = "";
     String connecting = "null";
     boolean killed;
@@ -61,9 +63,13 @@ class TorchDataPlaneTest {
     }
 
     void add(long number, String name, long elements, String progress) {
+      add("0", number, name, elements, progress);
+    }
+
+    void add(String group, long number, String name, long elements, String progress) {
       entries.add(
           """
-          {"record_id": %d, "time_created_ns": %d, "process_group": ["0", "default_pg"],
+          {"record_id": %d, "time_created_ns": %d, "process_group": ["%s", "pg"],
            "collective_seq_id": %d, "profiling_name": "nccl:%s", "is_p2p": %b,
            "input_sizes": [[%d]], "input_dtypes": ["Float"], "thread_id": "1",
            "state": "%s", "retired": %b, "duration_ms": 2, "timeout_ms": 600000}\
@@ -71,6 +77,7 @@ class TorchDataPlaneTest {
               .formatted(
                   entries.size(),
                   entries.size(),
+                  group,
                   number,
                   name,
                   name.startsWith("send"),
@@ -87,13 +94,17 @@ class TorchDataPlaneTest {
 
     void report() {
       List<String> ring = entries.subList(Math.max(0, entries.size() - CAPACITY), entries.size());
+      String listed =
+          groups.stream()
+              .map("{\"name\": \"%s\", \"members\": \"3\", \"backends\": [\"nccl\"]}"::formatted)
+              .collect(joining(","));
       String json =
           """
           {"traces": {"nccl": {"version": "2.10", "entries": [%s]}}, "destroying": [%s],
-           "groups": [{"name": "0", "members": 7, "backends": ["nccl"]}], "connecting": %s,
+           "groups": [%s], "connecting": %s,
            "backgroundThreads": [], "seesStarts": true, "stack": "  in train"}\
           """
-              .formatted(String.join(",", ring), destroying, connecting);
+              .formatted(String.join(",", ring), destroying, listed, connecting);
       plane.accept(AgentReport.parse(json.getBytes(UTF_8)), plane.needsLastReport());
       destroying = "";
     }
@@ -178,6 +189,18 @@ class TorchDataPlaneTest {
   }
 
   @Test
+  void aCallThatIsNeverRetiredEndsWithTheNext() {
+    first.add(1, "all_reduce", 1, "scheduled");
+    first.report();
+    assertThat(first.plane.isIdle()).isFalse();
+
+    first.reduce(2, 2);
+    first.report();
+
+    assertThat(first.plane.isIdle()).isTrue();
+  }
+
+  @Test
   void aMismatchThatEndedIsFoundManyCallsLater() {
     first.add(1, "all_reduce", 5, "completed");
     second.add(1, "all_reduce", 6, "completed");
@@ -259,6 +282,57 @@ class TorchDataPlaneTest {
         .hasMessageStartingWith("All ranks arrived at operation 2")
         .hasMessageNotContaining("withRecovery");
     assertThat(first.state.epoch()).isZero();
+  }
+
+  @Test
+  void oldReportsOfCallsInTheSameOrderMakeNoCycle() {
+    both.forEach(rank -> rank.groups.add("1"));
+    first.add(1, "all_reduce", 1, "completed");
+    first.add(2, "all_reduce", 1, "started");
+    second.add(1, "all_reduce", 1, "started");
+    second.add(2, "all_reduce", 1, "scheduled");
+    second.add("1", 1, "all_reduce", 1, "started");
+    reportAndPass(4);
+
+    assertThat(first.state.error()).isNull();
+  }
+
+  @Test
+  void callsOfTwoGroupsThatQueueInOppositeOrdersAreAMismatch() {
+    both.forEach(rank -> rank.groups.add("1"));
+    first.add("0", 1, "all_reduce", 1, "started");
+    first.add("1", 1, "all_reduce", 1, "scheduled");
+    second.add("1", 1, "all_reduce", 1, "started");
+    second.add("0", 1, "all_reduce", 1, "scheduled");
+    reportAndPass(2);
+    assertThat(first.state.error()).isNull();
+
+    reportAndPass(2);
+
+    assertThat(verdict()).hasMessageStartingWith("Ranks wait for each other in a cycle of 2.");
+  }
+
+  @Test
+  void aMemberThatHasYetToMakeTheGroupIsLate() {
+    first.groups.add("1");
+    first.add("1", 1, "all_reduce", 1, "started");
+    reportAndPass(61);
+
+    assertThat(verdict()).hasMessageStartingWith("rank 1 (executor e1 on host) did not arrive");
+  }
+
+  @Test
+  void aRankMayGoOnAloneOnceItHasDestroyedItsGroups() {
+    for (Rank rank : both) {
+      rank.reduce(1, 2);
+      rank.destroying = "\"0\"";
+      rank.report();
+      rank.groups.clear();
+    }
+    second.state.voteToCommit();
+    pass(130);
+
+    assertCommits();
   }
 
   @Test
