@@ -46,8 +46,9 @@ def main() -> None:
     remote = arguments.pop("remote")
     if min(arguments.values()) <= 0:
         parser.error("all numbers must be positive")
-    with configure(SparkSession.builder.remote(remote)).getOrCreate() as spark:
-        measure(spark, **arguments)
+    spark = configure(SparkSession.builder.remote(remote)).getOrCreate()
+    measure(spark, **arguments)
+    spark.stop()
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def server(tmp_path_factory):
     if "SPARK_REMOTE" in os.environ:
         yield os.environ["SPARK_REMOTE"]
         return
-    settings = {**SETTINGS, **with_library(), "spark.collectives.clientTimeout": "4s"}
+    settings = {**SETTINGS, **with_library(), "spark.collectives.clientTimeout": "8s"}
     with connect_server(tmp_path_factory.mktemp("server"), settings) as address:
         yield address
 

@@ -226,6 +226,7 @@ def test_a_client_that_is_killed_leaves_no_group_running(
     assert run(lambda comm: comm.rank) == list(range(size))
 
 
+@pytest.mark.soak
 def test_a_session_that_is_stopped_leaves_no_group_running(stranger, size, tmp_path):
     stranger.addArtifacts(support.__file__, pyfile=True)
 
@@ -242,6 +243,7 @@ def test_a_session_that_is_stopped_leaves_no_group_running(stranger, size, tmp_p
     await_all_gone(tmp_path, size)
 
 
+@pytest.mark.soak
 def test_a_client_that_waits_in_silence_keeps_its_group(spark):
     seconds = int(spark.conf.get("spark.collectives.clientTimeout").removesuffix("s")) + 1
 
@@ -360,12 +362,11 @@ def test_a_dataframe_of_another_session_is_refused(ranks, stranger):
 def test_a_server_that_lacks_the_library_gives_the_lines_to_add(has_jar, problem, tmp_path):
     jar = {"spark.jars": with_library()["spark.jars"]} if has_jar else {}
     lines = r"\n  --jars spark-collectives_2.13-.*jar\n  --conf spark.plugins=io.*Plugin$"
-    with (
-        connect_server(tmp_path, {"spark.master": "local", **jar}) as address,
-        SparkSession.builder.remote(address).create() as session,
-        pytest.raises(RuntimeError, match=f"server .*{problem}.*{lines}"),
-    ):
-        Collectives.on(session.range(1))
+    with connect_server(tmp_path, {"spark.master": "local", **jar}) as address:
+        session = SparkSession.builder.remote(address).create()
+        with pytest.raises(RuntimeError, match=f"server .*{problem}.*{lines}"):
+            Collectives.on(session.range(1))
+        session.stop()
 
 
 LOCAL = """

@@ -9,8 +9,9 @@ from spark_collectives._driver import setup_errors
 from spark_collectives._jvm import jars
 from spark_collectives._jvm.classes import PLUGIN
 
-#: Spark joins these. When PySpark starts a Connect server, it overwrites the first.
-_PLUGIN_LISTS = ("spark.plugins", "spark.plugins.defaultList")
+_PLUGINS = "spark.plugins"
+#: Spark starts these first. They stay when PySpark overwrites the others for a Connect server.
+_DEFAULT_PLUGINS = "spark.plugins.defaultList"
 #: With these, spark-submit would start a client, and not a driver.
 _OF_THE_CLIENT = ("spark.remote", "spark.api.mode")
 
@@ -19,7 +20,7 @@ _added_jars: set[str] = set()
 
 def check_plugin(context: SparkContext) -> None:
     settings = context.getConf()
-    if not any(PLUGIN in _entries(settings, key) for key in _PLUGIN_LISTS):
+    if not any(PLUGIN in _entries(settings, key) for key in (_PLUGINS, _DEFAULT_PLUGINS)):
         raise RuntimeError(
             f"This Spark session was started without spark.plugins={PLUGIN}. Stop it, and start "
             "it with spark_collectives.configure(SparkSession.builder).getOrCreate()."
@@ -39,8 +40,9 @@ def append_settings(builder: SparkSession.Builder, cuda: int) -> None:
     # Only the JVM knows the settings from all their sources. PySpark would start it just so.
     SparkContext._ensure_initialized(conf=SparkConf().setAll(options))
     settings = SparkConf().setAll(options)
-    for key in _PLUGIN_LISTS:
-        _append(builder, settings, key, PLUGIN)
+    _append(builder, settings, _PLUGINS, PLUGIN)
+    # All go here too, or ours would start before the user's.
+    _append(builder, settings, _DEFAULT_PLUGINS, *_entries(settings, _PLUGINS), PLUGIN)
     jar = _load_jar(SparkContext._jvm, cuda)
     if jar is not None:
         _append(builder, settings, "spark.jars", jar)
@@ -58,8 +60,8 @@ def _load_jar(jvm: Any, cuda: int) -> str | None:
     return uri
 
 
-def _append(builder: SparkSession.Builder, settings: SparkConf, key: str, entry: str) -> None:
-    builder.config(key, ",".join(dict.fromkeys([*_entries(settings, key), entry])))
+def _append(builder: SparkSession.Builder, settings: SparkConf, key: str, *added: str) -> None:
+    builder.config(key, ",".join(dict.fromkeys([*_entries(settings, key), *added])))
 
 
 def _entries(settings: SparkConf, key: str) -> list[str]:

@@ -46,8 +46,8 @@ final class RemoteClient {
   private boolean toldIdle;
 
   RemoteClient(String jobTag, Duration timeout, LongSupplier clock) {
-this.timeout = timeout;
     this.jobTag = jobTag;
+    this.timeout = timeout;
     this.clock = clock;
     lastHeard = clock.getAsLong();
     lastUsed = lastHeard;

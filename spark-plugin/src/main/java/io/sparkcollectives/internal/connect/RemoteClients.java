@@ -40,7 +40,8 @@ final class RemoteClients extends SparkListener {
       services.repeat(() -> check(services), Coordinator.TICK_MILLIS);
     }
     RemoteClient client =
-        byJobTag.computeIfAbsent(jobTag, tag -> new RemoteClient(tag, services.clientTimeout(), clock::now));
+        byJobTag.computeIfAbsent(
+            jobTag, tag -> new RemoteClient(tag, services.clientTimeout(), clock::now));
     client.noteHeard();
     return client;
   }
