@@ -194,6 +194,31 @@ def test_the_last_lines_come_before_a_session_stops(stranger, capsys):
     assert "[rank 0] last words\n" in capsys.readouterr().err
 
 
+def test_output_goes_on_after_a_stray_error(stranger, capsys, monkeypatch, tmp_path):
+    from spark_collectives._driver import connect_output
+
+    errors, ask = [OSError("reset by a proxy")], connect_output.ask
+
+    def fail_once(client, *request):
+        if errors and client is stranger.client:
+            raise errors.pop()
+        return ask(client, *request)
+
+    def task(comm, shard):
+        print("still heard")
+        while not (tmp_path / "seen").exists():
+            time.sleep(0.02)
+
+    monkeypatch.setattr(connect_output, "ask", fail_once)
+    with ThreadPoolExecutor() as threads:
+        job = threads.submit(Collectives.on(stranger.range(1)).ranks(1).run, task)
+        try:
+            wait_until(lambda: "still heard" in capsys.readouterr().err)
+        finally:
+            (tmp_path / "seen").touch()
+        assert (job.result(), errors) == ([None], [])
+
+
 LEAVING = """
 import os, sys, time
 from pathlib import Path
@@ -350,6 +375,13 @@ def test_a_server_of_another_version_is_named(stranger, monkeypatch):
         Collectives.on(stranger.range(1))
 
 
+def test_an_estimator_is_refused(spark):
+    from spark_collectives.ml import KMeans
+
+    with pytest.raises(NotImplementedError, match="do not work over Spark Connect"):
+        KMeans()
+
+
 def test_a_dataframe_of_another_session_is_refused(ranks, stranger):
     with pytest.raises(ValueError, match="must be of one session"):
         ranks.run(print, other=stranger.range(1))
@@ -376,7 +408,7 @@ from spark_collectives import Collectives, configure
 
 builder = configure(SparkSession.builder).config("spark.ui.enabled", "false")
 builder.config("spark.connect.grpc.binding.address", "127.0.0.1")
-spark = builder.remote("local[2]").getOrCreate()
+spark = builder.getOrCreate()
 result = Collectives.on(spark.range(2)).map_ranks(lambda c, s: print("hi") or [(c.size,)], "n int")
 print(type(spark).__module__, [row.n for row in result.collect()])
 """
@@ -385,6 +417,7 @@ print(type(spark).__module__, [row.n for row in result.collect()])
 def test_configure_sets_up_the_server_that_pyspark_starts(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("SPARK_CONNECT")}
     environment |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment["SPARK_REMOTE"] = "local[2]"
     (tmp_path / "local.py").write_text(LOCAL)
     command = [sys.executable, "local.py"]
 

@@ -96,7 +96,7 @@ class _RemoteValues:
         self._key = uuid4().hex
         self._request = SingleRequest("RUN", self._key, description)
         self._rows: deque[dict[str, Any]] = deque()
-        self._unread = 0
+        self._unread = -1  # Unknown, until the sizes have come.
 
     def sizes(self) -> list[int]:
         self._fetch()

@@ -17,7 +17,6 @@ from spark_collectives._driver.connect_requests import ask
 _REPLY_SECONDS = 10
 #: How long the thread outlasts an outage, and the last use of an operator.
 _PATIENCE_SECONDS = 600
-_OUTAGE = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
 
 
 class RemoteOutput:
@@ -69,9 +68,10 @@ class RemoteOutput:
                 idle = self._print_next("AWAIT_OUTPUT")["idle"]
                 answered = time.monotonic()
                 ended = idle and self._stop_unless_used_since(asked - _PATIENCE_SECONDS)
-            except (grpc.RpcError, ValueError) as error:
-                outage = isinstance(error, grpc.RpcError) and error.code() in _OUTAGE
-                may_pass = outage and asked - answered < _PATIENCE_SECONDS
+            except Exception as error:
+                # To stop at a proxy's stray error would have the server cancel a healthy job.
+                is_over = self._client.is_closed or "[INVALID_HANDLE." in str(error)
+                may_pass = not is_over and asked - answered < _PATIENCE_SECONDS
                 ended = not may_pass and self._stop_unless_used_since(asked)
                 time.sleep(1)
             if ended:

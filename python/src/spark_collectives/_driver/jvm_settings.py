@@ -1,5 +1,6 @@
 """Adds the library to the JVM that PySpark starts, for a classic session or a local server."""
 
+import os
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
@@ -12,7 +13,7 @@ from spark_collectives._jvm.classes import PLUGIN
 _PLUGINS = "spark.plugins"
 #: Spark starts these first. They stay when PySpark overwrites the others for a Connect server.
 _DEFAULT_PLUGINS = "spark.plugins.defaultList"
-#: With these, spark-submit would start a client, and not a driver.
+#: With these, or SPARK_REMOTE, spark-submit would start a client, and not a driver.
 _OF_THE_CLIENT = ("spark.remote", "spark.api.mode")
 
 _added_jars: set[str] = set()
@@ -38,7 +39,12 @@ def append_settings(builder: SparkSession.Builder, cuda: int) -> None:
         if value is not None and key not in _OF_THE_CLIENT
     ]
     # Only the JVM knows the settings from all their sources. PySpark would start it just so.
-    SparkContext._ensure_initialized(conf=SparkConf().setAll(options))
+    remote = os.environ.pop("SPARK_REMOTE", None)
+    try:
+        SparkContext._ensure_initialized(conf=SparkConf().setAll(options))
+    finally:
+        if remote is not None:
+            os.environ["SPARK_REMOTE"] = remote
     settings = SparkConf().setAll(options)
     _append(builder, settings, _PLUGINS, PLUGIN)
     # All go here too, or ours would start before the user's.
