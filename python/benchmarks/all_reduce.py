@@ -16,7 +16,7 @@ import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 
 from spark_collectives import Collectives, Communicator, Shard, configure
-from spark_collectives._testing.local_group import class_path
+from spark_collectives._driver.local_jvm import class_path
 
 SIZES = {8: "8 B", 16 << 10: "16 KiB", 1 << 20: "1 MiB", 16 << 20: "16 MiB", 64 << 20: "64 MiB"}
 LARGE = max(SIZES)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from spark_collectives import LocalGroup, PeerFailedException, TransportException
+from spark_collectives._driver import local_jvm
 from spark_collectives._testing import local_group
 
 
@@ -69,7 +70,7 @@ def run_with_faults(tmp_path_factory):
     """Runs two ranks, on transports of which a given number fail after a few calls."""
     classes = tmp_path_factory.mktemp("classes")
     source = Path(__file__).with_name("FaultyGroup.java")
-    class_path = os.pathsep.join(local_group.class_path())
+    class_path = os.pathsep.join(local_jvm.class_path())
     subprocess.run(["javac", "-proc:none", "-cp", class_path, "-d", classes, source], check=True)
     return lambda faults, task: local_group.run_on_jvm(
         ["FaultyGroup", str(faults)], task, [str(classes)]

@@ -1,22 +1,16 @@
 """Ranks as threads, for unit tests."""
 
 import operator
-import os
-import subprocess
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
-from pathlib import Path
-from typing import IO, Generic, TypeVar, cast
-
-import pyspark
+from typing import Generic, TypeVar
 
 from spark_collectives._comm.communicator import Communicator
+from spark_collectives._driver.local_jvm import serve_group
 from spark_collectives._jvm.classes import ENTRY_POINT
-from spark_collectives._jvm.jars import bundle
 from spark_collectives._protocol.errors import CollectiveException
 from spark_collectives._protocol.messages import EXCEPTIONS, Status
 from spark_collectives._worker.runner import RankRunner
@@ -48,40 +42,12 @@ class LocalGroup:
         return run_on_jvm(main, function)
 
 
-def class_path() -> list[str]:
-    jars = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent, "jars")
-    scala = "2.12" if any(jars.glob("spark-core_2.12-*")) else "2.13"
-    return [str(bundle(scala)), str(jars / "*")]
-
-
-def java_command(arguments: Sequence[str], more_classes: Sequence[str] = ()) -> list[str]:
-    java = Path(os.environ["JAVA_HOME"], "bin", "java") if os.environ.get("JAVA_HOME") else "java"
-    return [str(java), "-cp", os.pathsep.join([*class_path(), *more_classes]), *arguments]
-
-
 def run_on_jvm(
     main: Sequence[str], function: Callable[[Communicator], T], more_classes: Sequence[str] = ()
 ) -> list[T]:
     """Start a JVM that serves a local group, and run each of its ranks in a thread."""
-    command = java_command(main, more_classes)
     ranks = _RankThreads(function)
-    with (
-        tempfile.TemporaryFile("w+", errors="replace") as log,
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, encoding="utf-8"
-        ) as jvm,
-    ):
-        # The JVM halts once its input is closed, as it is on any way out of this block.
-        lines = cast("IO[str]", jvm.stdout)
-        for line in lines:
-            kind, _, rest = line.rstrip("\n").partition(" ")
-            if kind == "rank":
-                ranks.start(rest)
-            elif kind == "end":
-                status, failed_rank = rest.split()
-                return ranks.outcome(Status[status], int(failed_rank), lines.read().rstrip())
-        log.seek(0)
-        raise CollectiveException(f"The local group's JVM ended early:\n{log.read()[-4000:]}")
+    return ranks.outcome(*serve_group(main, ranks.start, more_classes=more_classes))
 
 
 class _RankThreads(Generic[T]):

@@ -4,6 +4,7 @@ import static io.sparkcollectives.internal.OperatorDescription.malformed;
 import static io.sparkcollectives.internal.OperatorDescription.require;
 
 import io.sparkcollectives.LocalGroup;
+import io.sparkcollectives.api.LocalFunction;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.internal.OperatorDescription.GroupOptions;
 import io.sparkcollectives.internal.conf.Settings;
@@ -20,6 +21,7 @@ import java.time.format.DateTimeParseException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.python.PythonFunction;
 import org.apache.spark.sql.Column;
@@ -67,9 +69,13 @@ public final class PythonEntryPoint {
     for (int i = first + 1; i < arguments.length; i += 2) {
       settings.put(arguments[i], arguments[i + 1]);
     }
-    LocalGroupServer.serve(
-        function -> LocalGroup.run(Integer.parseInt(arguments[first]), settings, function),
-        first == 0 ? LocalGroupServer::serveThread : TrainingRank::runLocally);
+    Consumer<LocalFunction<Boolean>> group =
+        function -> LocalGroup.run(Integer.parseInt(arguments[first]), settings, function);
+    if (first == 0) {
+      LocalGroupServer.serve(group);
+    } else {
+      LocalGroupServer.serve(group, TrainingRank::runLocally);
+    }
   }
 
   public static void checkVersion(String ofPython) {

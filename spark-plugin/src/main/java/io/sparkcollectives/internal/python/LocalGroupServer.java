@@ -31,6 +31,11 @@ public final class LocalGroupServer {
     void serve(RankContext rank, Consumer<String> announce) throws IOException;
   }
 
+  /** Serves each rank to a thread of Python's. */
+  public static void serve(Consumer<LocalFunction<Boolean>> group) {
+    serve(group, LocalGroupServer::serveThread);
+  }
+
   /** Has {@code group} run {@code server} on each of its ranks, and then ends this process. */
   public static void serve(Consumer<LocalFunction<Boolean>> group, RankServer server) {
     PrintStream lines = new PrintStream(new FileOutputStream(FileDescriptor.out), true, UTF_8);
@@ -59,7 +64,7 @@ public final class LocalGroupServer {
     Runtime.getRuntime().halt(1);
   }
 
-  public static void serveThread(RankContext rank, Consumer<String> announce) throws IOException {
+  private static void serveThread(RankContext rank, Consumer<String> announce) throws IOException {
     try (WorkerConnection connection = new WorkerConnection(accept(rank, announce))) {
       var unusedProcess = connection.read();
       RequestDispatcher dispatcher = new RequestDispatcher(connection, rank, "UTC");
