@@ -332,7 +332,7 @@ def test_the_finetuning_example(spark, tmp_path, capsys, monkeypatch):
 @pytest.mark.timeout(900)
 @pytest.mark.usefixtures("spark")
 def test_the_pretrained_model_learns_what_holds_for_unseen_words(capsys, monkeypatch):
-    assert finetune(capsys, monkeypatch)["accuracy"] > 0.9
+    assert finetune(capsys, monkeypatch, "--epochs=1")["accuracy"] > 0.9
 
 
 @pytest.mark.soak
