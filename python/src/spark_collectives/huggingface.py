@@ -14,6 +14,7 @@ from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR
 
 from spark_collectives._comm.shard import Shard
 from spark_collectives._loader.loader import ShardLoader
+from spark_collectives._loader.spool import local_directory
 from spark_collectives._torch.context import get_context
 from spark_collectives._torch.training_run import TrainingRun, report_numbers
 
@@ -55,7 +56,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         is_sharded = self.is_fsdp_enabled or self.is_deepspeed_enabled
         is_resumable = not (is_sharded or self.args.save_only_model) and trial is None
         run = self._job_callback.run = TrainingRun("transformers") if is_resumable else None
-        with tempfile.TemporaryDirectory() as directory:
+        with tempfile.TemporaryDirectory(dir=local_directory()) as directory:
             if run and run.restored is not None:
                 run.write_files(Path(directory))
                 for name, data in run.restored.items():

@@ -9,6 +9,7 @@ import lightning.pytorch as pl
 import torch
 from lightning.pytorch import strategies
 
+from spark_collectives._loader.spool import local_directory
 from spark_collectives._torch.context import get_context
 from spark_collectives._torch.training_run import TrainingRun, report_numbers
 
@@ -55,7 +56,7 @@ class Trainer(pl.Trainer):
             super().fit(*inputs, ckpt_path, weights_only)
             return
         run = TrainingRun("lightning")
-        with tempfile.TemporaryDirectory() as directory:
+        with tempfile.TemporaryDirectory(dir=local_directory()) as directory:
             if run.restored:
                 ckpt_path, weights_only = Path(directory, _FILE), False
             self._restarts = _Restarts(run, Path(directory))

@@ -11,6 +11,11 @@ from numpy.typing import NDArray
 _MEMORY_BYTES = 256 << 20
 
 
+def local_directory() -> str:
+    """Return Spark's scratch directory, which Spark clears even if this process is killed."""
+    return os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or tempfile.gettempdir()
+
+
 class Spool:
     """Holds its bytes in memory while they are few, and else in a mapped file that has no name.
 
@@ -31,7 +36,7 @@ class Spool:
             self._spill()
 
     def _spill(self) -> IO[bytes]:
-        directory = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")[0] or tempfile.gettempdir()
+        directory = local_directory()
         try:
             self._file = self._file or tempfile.TemporaryFile(dir=directory)  # noqa: SIM115
             self._file.write(self._buffer)
