@@ -54,8 +54,11 @@ abstract class FitBenchmark<M> implements Benchmark {
   abstract String compare(M ours, M mllib);
 
   /** Returns an array of doubles as {@link Features#VALUES}, and any other columns for the fit. */
-  Dataset<Row> columnsOf(Features input) {
-    return input.rows().select(Features.VALUES);
+  Dataset<Row> read(SparkSession spark) throws IOException {
+    return input
+        .read(spark, new Report(System.err, System.err, false))
+        .rows()
+        .select(Features.VALUES);
   }
 
   @Override
@@ -100,7 +103,7 @@ abstract class FitBenchmark<M> implements Benchmark {
 
   private Dataset<Row> cache(SparkSession spark, Optional<Integer> count) throws IOException {
     Dataset<Row> rows =
-        columnsOf(input.read(spark, new Report(System.err, System.err, false)))
+        read(spark)
             .repartition(count.orElse(spark.sparkContext().defaultParallelism()))
             .withColumn(Features.VALUES, functions.array_to_vector(col(Features.VALUES)));
     rows = (copies == 1 ? rows : repeated(rows, copies)).cache();

@@ -1,44 +1,42 @@
 package io.sparkcollectives.examples.peers;
 
 import static org.apache.spark.sql.functions.col;
-import static org.apache.spark.sql.functions.concat;
-import static org.apache.spark.sql.functions.slice;
 
-import io.sparkcollectives.examples.cli.ExampleException;
 import io.sparkcollectives.examples.cli.Options;
 import io.sparkcollectives.examples.input.Features;
 import io.sparkcollectives.ml.LinearRegression;
 import io.sparkcollectives.ml.LogisticRegression;
 import java.util.Locale;
-import org.apache.spark.sql.Column;
+import java.util.Optional;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
 
 /**
- * A regression of one of the input's columns on the others. Its result is its objective's history.
+ * A regression of Fashion-MNIST's labels on its pixels, or without {@code --input} on a few made-up
+ * rows. A fit's result is its objective's history.
  */
 abstract class RegressionBenchmark extends FitBenchmark<double[]> {
   /** Rounding lets two runs of a hundred iterations drift apart. */
   private static final double OBJECTIVE_TOLERANCE = 1e-3;
 
-  final int iterations;
-  private final String label;
+  private final Optional<String> path;
 
   private RegressionBenchmark(Options options) {
     super(options);
-    iterations = options.integer("--max-iter", 1).orElse(100);
-    label = options.text("--label").orElse("label");
+    path = options.text("--input");
   }
 
   @Override
-  final Dataset<Row> columnsOf(Features input) {
-    int at = input.names().indexOf(label);
-    if (at < 0) {
-      throw new ExampleException("The input has no column " + label + ". Name one with --label.");
-    }
-    Column values = col(Features.VALUES);
-    Column others = concat(slice(values, 1, at), slice(values, at + 2, input.names().size()));
-    return input.rows().select(others.as(Features.VALUES), values.getItem(at).as("label"));
+  final Dataset<Row> read(SparkSession spark) {
+    Dataset<Row> images =
+        path.isPresent()
+            ? spark.read().parquet(path.get())
+            : spark
+                .range(1000)
+                .selectExpr("id % 3 label", "array(id % 5, id % 7, id % 3 + id % 11) pixels");
+    return images.select(
+        col("pixels").cast("array<double>").as(Features.VALUES), col("label").cast("double"));
   }
 
   @Override
@@ -61,8 +59,11 @@ abstract class RegressionBenchmark extends FitBenchmark<double[]> {
 
   /** Logistic regression with an L2 penalty. */
   static final class Logistic extends RegressionBenchmark {
+    private final int iterations;
+
     Logistic(Options options) {
       super(options);
+      iterations = options.integer("--max-iter", 1).orElse(100);
     }
 
     @Override
@@ -113,7 +114,7 @@ abstract class RegressionBenchmark extends FitBenchmark<double[]> {
 
     private double[] fit(
         org.apache.spark.ml.regression.LinearRegression estimator, Dataset<Row> rows) {
-      estimator.setRegParam(0.01).setElasticNetParam(0.5).setSolver(solver).setMaxIter(iterations);
+      estimator.setRegParam(0.01).setElasticNetParam(0.5).setSolver(solver);
       return estimator.fit(rows).summary().objectiveHistory();
     }
   }
