@@ -74,7 +74,13 @@ def both(rows, theirs, **params):
     "params",
     [
         {"labelCol": "kind", "regParam": 0.02, "elasticNetParam": 0.5, "weightCol": "weight"},
-        {"labelCol": "flag", "lowerBoundsOnCoefficients": Matrices.dense(1, WIDTH, [0] * WIDTH)},
+        pytest.param(
+            {
+                "labelCol": "flag",
+                "lowerBoundsOnCoefficients": Matrices.dense(1, WIDTH, [0] * WIDTH),
+            },
+            marks=pytest.mark.soak,
+        ),
     ],
 )
 def test_logistic_regression_is_mllibs(rows, params):
@@ -131,7 +137,7 @@ def test_linear_regression_is_scikit_learns(rows, solver, penalty):
 
 
 def test_a_saved_pipeline_keeps_our_estimators_and_their_ranks(spark, tmp_path):
-    stages = [getattr(ml, name)().setRanks(2) for name in ml.__all__]
+    stages = [getattr(ml, name)().setParams(ranks=2) for name in ml.__all__]
     Pipeline(stages=stages).save(str(tmp_path / "pipeline"))
     stages[0].save(str(tmp_path / "alone"))
 

@@ -44,14 +44,18 @@ class _RankedEstimator(JavaEstimator[_Model]):
         # Without the plugin, this says what to do before Py4J misses the Java class.
         channel_of(SparkSession.active())
         super().__init__(**params)
-        if ranks is not None:
-            self.setRanks(ranks)
+        self.setParams(ranks=ranks)
 
     @staticmethod
     def _new_java_obj(java_class: str, *args: Any) -> Any:
         # PySpark's constructor asks for MLlib's class. Ours has the name of the class here.
         name = java_class.rpartition(".")[2]
         return JavaEstimator._new_java_obj(f"{__name__}.{name}", *args)
+
+    def setParams(self: _Self, *, ranks: int | None = None, **params: Any) -> _Self:
+        """Set ``ranks``, and any Params of PySpark's class."""
+        super().setParams(**params)  # type: ignore[misc]
+        return self if ranks is None else self.setRanks(ranks)
 
     def setRanks(self: _Self, value: int) -> _Self:
         """Set the number of ranks. All need a task slot at once."""
@@ -62,6 +66,7 @@ class _RankedEstimator(JavaEstimator[_Model]):
         return self.getOrDefault(self.ranks)
 
     set_ranks = setRanks
+    get_ranks = getRanks
 
     def _fit(self, dataset: DataFrame) -> _Model:
         if is_remote(dataset):

@@ -130,6 +130,10 @@ class RegressionEdgesTest {
   @Test
   void aLinearSummaryHasAllOfMllibsMembersAndSurvivesSerialization() {
     RegressionData data = RegressionData.of(new Random(1), 100, 3, 0);
+    for (double[] row : data.vectors().rows()) {
+      // A constant feature, whose standard error is infinite.
+      row[2] = 0;
+    }
     Dataset<Row> rows = data.toDataset(spark, 1);
     LinearRegression ours = linear().setRegParam(0.1);
     LinearRegressionModel model = ours.fit(rows);

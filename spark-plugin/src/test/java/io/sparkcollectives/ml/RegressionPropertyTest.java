@@ -95,10 +95,12 @@ class RegressionPropertyTest {
 
   private static void bound(LogisticRegression estimator, Random random, int outputs, int width) {
     estimator.setLowerBoundsOnCoefficients(
-        Matrices.dense(outputs, width, random.doubles(outputs * width, -0.2, 0.02).toArray()));
+        Matrices.dense(
+            outputs, width, random.doubles((long) outputs * width, -0.2, 0.02).toArray()));
     if (random.nextBoolean()) {
       estimator.setUpperBoundsOnCoefficients(
-          Matrices.dense(outputs, width, random.doubles(outputs * width, 0.03, 0.2).toArray()));
+          Matrices.dense(
+              outputs, width, random.doubles((long) outputs * width, 0.03, 0.2).toArray()));
     }
     if (estimator.getFitIntercept() && random.nextBoolean()) {
       estimator.setUpperBoundsOnIntercepts(Vectors.dense(random.doubles(outputs, -1, 1).toArray()));

@@ -58,16 +58,21 @@ record LabeledRows(FeatureMatrix features, boolean weighted) {
 
   /** Returns one more than the largest label of a positive weight. All ranks call it. */
   int classCount() {
-    double[] largest = {-1};
-    forEachLabel((label, weight) -> largest[0] = Math.max(largest[0], label));
-    return (int) reduced(largest, ReduceOp.MAX)[0] + 1;
+    return comm()
+        .withRecovery(
+            () -> {
+              int[] count = {0};
+              forEachLabel((label, weight) -> count[0] = Math.max(count[0], (int) label + 1));
+              comm().allReduce(count, ReduceOp.MAX);
+              return count[0];
+            });
   }
 
   /** Returns the sum of each class's weights. All ranks call it. */
   double[] classWeights(int classes) {
     double[] sums = new double[classes];
     forEachLabel((label, weight) -> sums[(int) label] += weight);
-    return reduced(sums, ReduceOp.SUM);
+    return features.blas().sumInStep(sums);
   }
 
   /** All ranks call it. Labels that are all the same have exactly that mean, and no deviation. */
@@ -76,7 +81,7 @@ record LabeledRows(FeatureMatrix features, boolean weighted) {
     forEachLabel((label, weight) -> merge(own, weight, label, 0));
     double[] byRank = new double[own.length * comm().size()];
     System.arraycopy(own, 0, byRank, own.length * comm().rank(), own.length);
-    double[] all = reduced(byRank, ReduceOp.SUM);
+    double[] all = features.blas().sumInStep(byRank);
     double[] total = new double[own.length];
     for (int i = 0; i < all.length; i += own.length) {
       if (all[i] > 0) {
@@ -93,16 +98,6 @@ record LabeledRows(FeatureMatrix features, boolean weighted) {
     into[2] += deviations + into[0] * share * difference * difference;
     into[1] += share * difference;
     into[0] += weight;
-  }
-
-  private double[] reduced(double[] own, ReduceOp op) {
-    return comm()
-        .withRecovery(
-            () -> {
-              double[] all = own.clone();
-              comm().allReduce(all, op);
-              return all;
-            });
   }
 
   private void forEachLabel(LabelVisitor visitor) {

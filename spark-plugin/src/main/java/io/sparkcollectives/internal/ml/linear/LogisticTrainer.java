@@ -35,7 +35,7 @@ record LogisticTrainer(
     double tol)
     implements Fit.Trainer<LogisticTrainer.LogisticSolution> {
   /** Rank 0 holds some thirty vectors of this length. */
-  private static final long MAX_PARAMETERS = 1 << 30;
+  private static final long MAX_PARAMETERS = 1 << 29;
 
   record InitialModel(Matrix coefficients, Vector intercepts, boolean fitIntercept)
       implements Serializable {}

@@ -127,7 +127,11 @@ final class NormalEquations {
     double[] diagonal = new double[rightSide.length];
     for (int i = 0; i < diagonal.length; i++) {
       double scale = i < inverseStd.length ? inverseStd[i] : 1;
-      diagonal[i] = inverse[Gram.rowStart(i) + i] * scale * scale / weightSum;
+      // Nothing is known of a constant feature's coefficient.
+      diagonal[i] =
+          scale == 0
+              ? Double.POSITIVE_INFINITY
+              : inverse[Gram.rowStart(i) + i] * scale * scale / weightSum;
     }
     return diagonal;
   }
