@@ -68,7 +68,7 @@ def test_a_script_that_fails_is_the_error(spark, tmp_path):
     script = tmp_path / "train.py"
     script.write_text("import os, sys\nsys.exit(3 * int(os.environ['RANK']))")
 
-    with pytest.raises(PythonRankException, match=r'(?s)train.py", line 2.*SystemExit: 3'):
+    with pytest.raises(PythonRankException, match=r'(?s)^On rank 1:.*train.py", line 2.*SystemExit: 3'):
         TorchDistributor(2, use_gpu=False).run(script)
     with pytest.raises(PythonRankException, match=r"No such file or directory: 'missing\.py'"):
         on_cluster().run("missing.py")

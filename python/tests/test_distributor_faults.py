@@ -184,7 +184,7 @@ def test_an_exception_is_the_drivers_error_and_leaves_no_process(driver, tmp_pat
         driver.run(trainings.with_fault, tmp_path, fail, size=3)
 
     assert re.search(
-        r"(?s)in raise_error.*ValueError: this batch is bad",
+        rf"(?s)^On rank {1 if ON_GPU else 2}:.*in raise_error.*ValueError: this batch is bad",
         str(caught.value),
     )
     assert_all_gone_after(1, tmp_path)
@@ -243,7 +243,7 @@ def test_a_torch_that_cannot_be_watched_says_so_once_and_its_death_is_found(driv
         return get_context().attempt
 
     assert driver.run(train) == 1
-    assert re.search(r"(?s)rank 1 .* Its training process crashed.*in train", driver.log)
+    assert re.search(r"(?s)rank 1 .* training process crashed.*in train", driver.log)
     assert driver.log.split("process crashed")[-1].count("cannot watch the calls of this") == 1
 
 

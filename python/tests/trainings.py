@@ -8,6 +8,7 @@ import stat
 import sys
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 
 import torch
@@ -179,6 +180,10 @@ def with_fault(directory, fault):
     note_start(directory)
     _, is_last = start()
     try:
+        if fault == "another layer":
+            # DDP would import this first, which takes seconds and is no part of the fault.
+            import_module("torch._dynamo")
+            dist.barrier()
         if is_last and fault == "another layer":
             note(directory, "fault", time.time())
         model = DistributedDataParallel(

@@ -118,7 +118,7 @@ class _Trainer:
                 time.sleep(_ECHO_SECONDS)
                 self._agent.report_broken(f"{type(broken).__name__}: {broken}")
                 self._runner.connection.wait_closed()
-        self._runner.fail(error)
+        self._runner.fail(error, f"On rank {self._place.rank}:\n")
         os._exit(1)
 
 

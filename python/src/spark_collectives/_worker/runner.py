@@ -53,11 +53,11 @@ class RankRunner:
         output.flush()
         self._client.finish()
 
-    def fail(self, error: BaseException) -> None:
+    def fail(self, error: BaseException, heading: str = "") -> None:
         """Make an error the rank's cause, and keep all memory until the JVM has ended the rank."""
         output.flush()
         with suppress(CollectiveException):
-            self.connection.send(Request.RAISE, data=format_traceback(error))
+            self.connection.send(Request.RAISE, data=heading.encode() + format_traceback(error))
             self.connection.wait_closed()
 
 

@@ -51,6 +51,7 @@ final class TrainingProcess implements AutoCloseable {
 
   private final RankContext rank;
   private final List<WorkerConnection> connections = new CopyOnWriteArrayList<>();
+  private final String name;
   private final WorkerConnection launcher;
   private final WorkerOutput output;
   private final TorchDataPlane plane;
@@ -72,6 +73,8 @@ final class TrainingProcess implements AutoCloseable {
       Predicate<String> toDriver)
       throws IOException {
     this.rank = rank;
+    // The last attempt's error may reach the user as this rank threw it.
+    this.name = "Rank " + placement.rank() + "'s training process ";
     this.launcher = open(launcherChannel);
     try {
       this.output =
@@ -134,8 +137,7 @@ final class TrainingProcess implements AutoCloseable {
           try {
             return listener
                 .await(rank, START, ended::isDone)
-                .orElseThrow(
-                    () -> new RankLostException("Its training process did not start.", null));
+                .orElseThrow(() -> new RankLostException(name + "did not start.", null));
           } catch (IOException e) {
             throw new UncheckedIOException(e);
           }
@@ -192,7 +194,7 @@ final class TrainingProcess implements AutoCloseable {
         WorkerMessage end = launcher.read();
         ProcessEnd kind = end.nextOf(List.of(ProcessEnd.values()));
         if (kind == ProcessEnd.NOT_STARTED) {
-          rank.fail(new IllegalStateException("Its training process " + end.text()));
+          rank.fail(new IllegalStateException(name + end.text()));
         } else if (kind == ProcessEnd.LOST) {
           String[] parts = end.text().split("\n", 2);
           lose((stall.isEmpty() ? parts[0] : stall) + (parts.length > 1 ? "\n" + parts[1] : ""));
@@ -218,7 +220,7 @@ final class TrainingProcess implements AutoCloseable {
     synchronized (tail) {
       lines = tail.isEmpty() ? "" : "\nIts last output:\n  " + String.join("\n  ", tail);
     }
-    RankLostException error = new RankLostException("Its training process " + how + lines, null);
+    RankLostException error = new RankLostException(name + how + lines, null);
     rank.session().state().fail(RankFault.Recoverability.LOST, error);
   }
 
