@@ -37,7 +37,6 @@ import scala.Tuple2;
 
 /** Compares k-means with MLlib's. {@code -Dtest.cases} asks for more random cases. */
 @Tag("contract")
-@Tag("versions")
 class KMeansContractTest {
   static IntStream seeds() {
     return IntStream.range(0, Integer.getInteger("test.cases", 4));
@@ -49,6 +48,7 @@ class KMeansContractTest {
 
   /** With no iterations a model has the first centers, which MLlib's older form can start from. */
   @ParameterizedTest
+  @Tag("versions")
   @MethodSource("seeds")
   void fromTheSameCentersItEndsWhereMllibDoes(int seed) {
     Random random = new Random(seed * 7919L);
@@ -141,6 +141,7 @@ class KMeansContractTest {
   }
 
   @Test
+  @Tag("versions")
   void fewDistinctRowsGiveFewerCentersInMllibsOwnModel(@TempDir Path directory) throws IOException {
     Dataset<Row> rows =
         TestCluster.shared()

@@ -23,13 +23,13 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Compares PCA with MLlib's. {@code -Dtest.cases} asks for more random cases. */
 @Tag("contract")
-@Tag("versions")
 class PcaContractTest {
   static IntStream seeds() {
     return IntStream.range(0, Integer.getInteger("test.cases", 3));
   }
 
   @ParameterizedTest
+  @Tag("versions")
   @MethodSource("seeds")
   void findsMllibsAxesUpToTheirSign(int seed) {
     Random random = new Random(seed * 7919L);

@@ -23,7 +23,6 @@ import org.junit.jupiter.api.Test;
 
 /** A lone rank reads a cache where it lies. */
 @Tag("contract")
-@Tag("versions")
 @Tag("slow")
 class WholeCacheTest {
   private record Read(int attempt, boolean inPlace, long[] ids) implements Serializable {}
