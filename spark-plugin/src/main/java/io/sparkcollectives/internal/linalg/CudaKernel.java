@@ -145,15 +145,21 @@ public final class CudaKernel {
             + attribute(cudaDevAttrComputeCapabilityMajor, file.device)
             + attribute(cudaDevAttrComputeCapabilityMinor, file.device);
     CUmod_st module = new CUmod_st();
-    try (InputStream source = requireNonNull(file.owner.getResourceAsStream(file.name));
-        BytePointer binary =
-            new BytePointer(
-                compile(new String(source.readAllBytes(), UTF_8), file.name, architecture))) {
+    String source =
+        read(file.owner, file.name)
+            .replace("#include \"threads.cuh\"", read(CudaKernel.class, "threads.cuh"));
+    try (BytePointer binary = new BytePointer(compile(source, file.name, architecture))) {
       check(cuModuleLoadData(module, binary), "cuModuleLoadData");
+    }
+    return module;
+  }
+
+  private static String read(Class<?> owner, String name) {
+    try (InputStream source = requireNonNull(owner.getResourceAsStream(name), name)) {
+      return new String(source.readAllBytes(), UTF_8);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    return module;
   }
 
   private static byte[] compile(String source, String name, String architecture) {

@@ -1,15 +1,7 @@
 // The kernels of GpuBlock. A line is a row or a column of a block. Null offsets mean that the block
 // is dense, and null weights that all are 1. Every sum is taken in a fixed order.
 
-typedef long long int64;
-
-__device__ int64 thread_number() { return blockIdx.x * (int64)blockDim.x + threadIdx.x; }
-
-// Sums over each run of `threads` lanes. The whole warp must call it.
-__device__ double sum_of_lanes(double value, int threads) {
-  for (int gap = threads / 2; gap > 0; gap /= 2) value += __shfl_xor_sync(0xffffffffu, value, gap);
-  return value;
-}
+#include "threads.cuh"
 
 // Adds a sparse matrix times `in` to `out`, which both have k columns. Each number of the result
 // takes `threads` threads.
@@ -54,7 +46,7 @@ extern "C" __global__ void add_deviations(int64 rows, int64 width, const int* co
     }
   }
   for (int kind = 0; kind < 4; kind++) {
-    const double sum = sum_of_lanes(own[kind], 32);
+    const double sum = sum_of_lanes(own[kind]);
     if (threadIdx.x % 32 == 0) of_warps[kind][threadIdx.x / 32] = sum;
   }
   __syncthreads();

@@ -7,6 +7,7 @@ import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.RankLostException;
 import io.sparkcollectives.api.Shard;
+import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.Serializable;
 import java.util.Map;
@@ -24,6 +25,7 @@ import org.junit.jupiter.api.Test;
 /** A lone rank reads a cache where it lies. */
 @Tag("contract")
 @Tag("slow")
+@StopsSharedCluster
 class WholeCacheTest {
   private record Read(int attempt, boolean inPlace, long[] ids) implements Serializable {}
 

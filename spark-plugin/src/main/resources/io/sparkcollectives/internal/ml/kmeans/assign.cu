@@ -1,16 +1,7 @@
 // The kernels of GpuAssigner. BlockAssigner explains them, and HostAssigner does the same in Java.
 // Null offsets mean that the rows are dense, and null scales or weights that all are 1.
 
-typedef long long int64;
-
-const unsigned ALL_LANES = 0xffffffffu;
-
-__device__ int64 thread_number() { return blockIdx.x * (int64)blockDim.x + threadIdx.x; }
-
-__device__ double sum_of_warp(double value) {
-  for (int gap = 16; gap > 0; gap /= 2) value += __shfl_xor_sync(ALL_LANES, value, gap);
-  return value;
-}
+#include "threads.cuh"
 
 struct Row {
   const double* values;
@@ -33,9 +24,9 @@ __device__ double squared_distance(const Row& row, const double* center, double 
     sum += difference * difference;
     covered += coordinate * coordinate;
   }
-  sum = sum_of_warp(sum);
+  sum = sum_of_lanes(sum);
   if (!row.sparse) return sum;
-  const double whole = sum + (squared_norm - sum_of_warp(covered));
+  const double whole = sum + (squared_norm - sum_of_lanes(covered));
   if (whole > 1e-8 * squared_norm) return whole;
   double elsewhere = 0;
   for (int gap = 0; gap <= row.entries; gap++) {
@@ -43,7 +34,7 @@ __device__ double squared_distance(const Row& row, const double* center, double 
     const int end = gap == row.entries ? row.width : row.indices[gap];
     for (int i = start + lane; i < end; i += 32) elsewhere += center[i] * center[i];
   }
-  return sum + sum_of_warp(elsewhere);
+  return sum + sum_of_lanes(elsewhere);
 }
 
 // One warp a row.
@@ -131,7 +122,7 @@ extern "C" __global__ void add_counts(int64 rows, int64 k, const double* labels,
       sum += labels[row] == last_labels[row] ? 0.0 : 1.0;
     }
   }
-  sum = sum_of_warp(sum);
+  sum = sum_of_lanes(sum);
   if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = sum;
   __syncthreads();
   if (threadIdx.x == 0) {
