@@ -6,14 +6,8 @@ import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.columnar.RoutedBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import java.io.IOException;
-import java.util.ArrayDeque;
-import java.util.Deque;
-import java.util.HashSet;
 import java.util.Iterator;
 import java.util.Optional;
-import java.util.Set;
-import org.apache.spark.Dependency;
-import org.apache.spark.NarrowDependency;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.rdd.DeterministicLevel;
@@ -41,21 +35,9 @@ final class RowDistribution {
    * any RDD has another number of partitions, as below a union or a coalesce, cached or not.
    */
   static boolean canStay(RDD<?> rows, int ranks) {
-    Set<RDD<?>> seen = new HashSet<>(Set.of(rows));
-    Deque<RDD<?>> pending = new ArrayDeque<>(seen);
-    while (!pending.isEmpty()) {
-      RDD<?> rdd = pending.pop();
-      if (rdd.getNumPartitions() != ranks) {
-        return false;
-      }
-      for (Dependency<?> parent : ScalaSeqs.toJava(rdd.dependencies())) {
-        if (parent instanceof NarrowDependency && seen.add(parent.rdd())) {
-          pending.push(parent.rdd());
-        }
-      }
-    }
     // A user's own barrier code would share its BarrierTaskContext with the group.
-    return !rows.isBarrier();
+    return !rows.isBarrier()
+        && RowRdds.stageOf(rows).stream().allMatch(rdd -> rdd.getNumPartitions() == ranks);
   }
 
   /** Shuffles partition r to rank r if there is one for each, and else spreads rows round-robin. */
