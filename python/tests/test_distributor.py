@@ -11,6 +11,7 @@ from pyspark.ml.torch.distributor import TorchDistributor as PySparkDistributor
 import support
 import trainings
 from spark_collectives import CollectiveMismatchException, PythonRankException
+from spark_collectives._torch.training import Placement, Training, environment
 from spark_collectives.torch import TorchDistributor, get_context
 from trainings import DEVICE, ON_GPU
 
@@ -68,7 +69,9 @@ def test_a_script_that_fails_is_the_error(spark, tmp_path):
     script = tmp_path / "train.py"
     script.write_text("import os, sys\nsys.exit(3 * int(os.environ['RANK']))")
 
-    with pytest.raises(PythonRankException, match=r'(?s)^On rank 1:.*train.py", line 2.*SystemExit: 3'):
+    with pytest.raises(
+        PythonRankException, match=r'(?s)^On rank 1:.*train.py", line 2.*SystemExit: 3'
+    ):
         TorchDistributor(2, use_gpu=False).run(script)
     with pytest.raises(PythonRankException, match=r"No such file or directory: 'missing\.py'"):
         on_cluster().run("missing.py")
@@ -143,3 +146,23 @@ def test_bad_arguments_are_refused_before_anything_runs(spark):
     if not ON_GPU:
         with pytest.raises(RuntimeError, match="gives the executors no GPUs"):
             TorchDistributor(2, local_mode=False)
+        with pytest.raises(RuntimeError, match="torch sees no GPU here"):
+            TorchDistributor()
+
+
+@pytest.mark.parametrize(
+    ("visible", "given", "expected"),
+    [
+        (None, ["3"], "3"),
+        ("4,5", ["5"], "5"),
+        ("4,5", ["1"], "5"),
+        (None, ["GPU-a", "2"], "GPU-a,2"),
+    ],
+)
+def test_a_process_sees_the_gpus_of_its_task(monkeypatch, visible, given, expected):
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    if visible is not None:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    place = Placement(1, 2, 0, "host", 29500, given, {}, [])
+
+    assert environment(Training(), place)["CUDA_VISIBLE_DEVICES"] == expected

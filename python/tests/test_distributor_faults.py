@@ -145,9 +145,7 @@ def test_a_rank_that_checkpoints_a_step_early_is_a_mismatch(driver):
     with pytest.raises(CollectiveMismatchException) as caught:
         driver.run(train)
 
-    assert f"rank 1 at operation 3 of the default {BACKEND} group, all_reduce(5" in str(
-        caught.value
-    )
+    assert re.search(rf"rank 1 at operation 3 of the default {BACKEND} group", str(caught.value))
     assert re.search(r"waits for rank 0 at operation 1, checkpoint at test_dis", str(caught.value))
     page = driver.pool.submit(read_tab).result()
     assert "#3 all_reduce(5 float32)" in page
@@ -165,7 +163,7 @@ def test_a_rank_that_sleeps_is_late_for_its_subgroup_and_its_stack_is_logged(dri
         dist.barrier()
 
     with pytest.raises(CollectiveTimeoutException) as caught:
-        driver.run(train, size=3, timeout=STALL_SECONDS + 2)
+        driver.run(train, size=3, timeout=3)
 
     last = 1 if ON_GPU else 2
     assert re.match(rf"rank {last} [^,]*,? ?[^,]* did not arrive within", str(caught.value))

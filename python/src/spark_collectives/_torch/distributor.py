@@ -21,7 +21,7 @@ from spark_collectives._driver.channel import is_remote
 from spark_collectives._driver.dataset import Collectives, name_of, positive_duration
 from spark_collectives._torch.launcher import launch
 from spark_collectives._torch.local_mode import run_locally
-from spark_collectives._torch.training import Training
+from spark_collectives._torch.training import Training, visible_gpus
 
 _IGNORE_SSL = "pytorch.spark.distributor.ignoreSsl"
 _LOCAL_SETTINGS = ("spark.collectives.timeout", "spark.collectives.stallTimeout")
@@ -68,7 +68,7 @@ class TorchDistributor:
         return self._session.conf.get(key, None) or ""
 
     def _find_gpus(self) -> list[str]:
-        """Return the driver's GPUs, if the ranks are to use those and Spark has named any."""
+        """Return the driver's GPUs, if the ranks are to use those."""
         master = self._setting("spark.master")
         if not (self.local_mode or master == "local" or master.startswith("local[")):
             if not self._setting("spark.executor.resource.gpu.amount"):
@@ -77,11 +77,14 @@ class TorchDistributor:
                     "spark.executor.resource.gpu.amount, or pass use_gpu=False."
                 )
             return []
-        # A Connect client's processes use the GPUs of its own host.
-        if is_remote(self._session):
+        is_client = is_remote(self._session)
+        if is_client and not self.local_mode:
             return []
-        gpus = self._session.sparkContext.resources.get("gpu")
-        return list(gpus.addresses) if gpus else []
+        if not is_client and (given := self._session.sparkContext.resources.get("gpu")):
+            return list(given.addresses)
+        if (count := torch.cuda.device_count()) == 0:
+            raise RuntimeError("use_gpu is True, but torch sees no GPU here. Pass use_gpu=False.")
+        return visible_gpus()[:count] or [str(number) for number in range(count)]
 
     def _with(self, **fields: object) -> "TorchDistributor":
         other = copy.copy(self)

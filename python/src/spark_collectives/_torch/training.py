@@ -86,7 +86,7 @@ def environment(training: Training, place: Placement) -> dict[str, str]:
         # In its other modes torch's watchdog aborts NCCL, which hands garbage to the optimizer.
         "TORCH_NCCL_ASYNC_ERROR_HANDLING": 3,
         "PYTHONPATH": _added_paths(),
-        **_visible_gpus(training, place),
+        **_gpu_variables(training, place),
     }
     return {**defaults, **os.environ, **{name: str(value) for name, value in fixed.items()}}
 
@@ -98,7 +98,7 @@ def _added_paths() -> str:
     return os.pathsep.join(path for path in sys.path if path not in own)
 
 
-def _visible_gpus(training: Training, place: Placement) -> dict[str, str]:
+def _gpu_variables(training: Training, place: Placement) -> dict[str, str]:
     if training.is_local:
         addresses = training.driver_gpus[: place.size]
         if not addresses:
@@ -114,17 +114,21 @@ def _visible_gpus(training: Training, place: Placement) -> dict[str, str]:
     return {"CUDA_VISIBLE_DEVICES": ",".join(map(_cuda_name, addresses))}
 
 
-def _visible() -> list[str]:
+def visible_gpus() -> list[str]:
     return os.environ.get("CUDA_VISIBLE_DEVICES", "").replace(",", " ").split()
 
 
 def _cuda_name(address: str) -> str:
     """A discovery script may print the host's numbers, or count the visible GPUs."""
-    return address if address in _visible() or not address.isdigit() else _nth_visible(int(address))
+    return (
+        address
+        if address in visible_gpus() or not address.isdigit()
+        else _nth_visible(int(address))
+    )
 
 
 def _nth_visible(index: int) -> str:
-    visible = _visible()
+    visible = visible_gpus()
     if "CUDA_VISIBLE_DEVICES" not in os.environ:
         return str(index)
     if index >= len(visible):
