@@ -44,7 +44,7 @@ public class KMeans extends org.apache.spark.ml.clustering.KMeans implements Has
   public KMeansModel fit(Dataset<?> dataset) {
     transformSchema(dataset.schema(), true);
     Fit fit = new Fit(this, dataset, getFeaturesCol()).onInvalidInput(() -> super.fit(dataset));
-    boolean weighted = isDefined(weightCol()) && !getWeightCol().isEmpty();
+    boolean weighted = Fit.isWeighted(this);
     if (weighted) {
       fit.column(getWeightCol(), ColumnCheck.WEIGHT);
     }

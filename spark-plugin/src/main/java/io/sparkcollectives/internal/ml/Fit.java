@@ -10,6 +10,7 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.ml.param.Params;
+import org.apache.spark.ml.param.shared.HasWeightCol;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.types.ArrayType;
@@ -57,6 +58,11 @@ public final class Fit {
       column = column.cast("array<double>");
     }
     columns.add(column.as("features"));
+  }
+
+  /** Returns whether an estimator or a model has a column of weights. */
+  public static boolean isWeighted(HasWeightCol params) {
+    return params.isDefined(params.weightCol()) && !params.getWeightCol().isEmpty();
   }
 
   /** Loads a numeric column beside the features. Blocks number them in this order, from 0. */

@@ -31,13 +31,9 @@ record LabeledRows(FeatureMatrix features, boolean weighted) {
     Fit fit =
         new Fit(estimator, dataset, estimator.getFeaturesCol())
             .column(estimator.getLabelCol(), labels);
-    String weights = weightColumn(estimator);
-    return weights.isEmpty() ? fit : fit.column(weights, ColumnCheck.WEIGHT);
-  }
-
-  /** Returns the name of the column of weights, which is empty if there is none. */
-  static String weightColumn(HasWeightCol params) {
-    return params.isDefined(params.weightCol()) ? params.getWeightCol() : "";
+    return Fit.isWeighted(estimator)
+        ? fit.column(estimator.getWeightCol(), ColumnCheck.WEIGHT)
+        : fit;
   }
 
   Communicator comm() {

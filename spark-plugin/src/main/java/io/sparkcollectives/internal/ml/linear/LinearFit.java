@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.ml.linear;
 
 import io.sparkcollectives.internal.ml.ColumnCheck;
+import io.sparkcollectives.internal.ml.Fit;
 import io.sparkcollectives.internal.ml.linear.LinearTrainer.LinearOutcome;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
@@ -46,7 +47,7 @@ public final class LinearFit {
 
   static LinearTrainer trainer(LinearRegression params) {
     return new LinearTrainer(
-        !LabeledRows.weightColumn(params).isEmpty(),
+        Fit.isWeighted(params),
         params.getSolver(),
         params.getLoss().equals("huber"),
         params.getEpsilon(),

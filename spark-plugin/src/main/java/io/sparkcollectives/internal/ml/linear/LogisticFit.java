@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.ml.linear;
 
 import io.sparkcollectives.internal.ml.ColumnCheck;
+import io.sparkcollectives.internal.ml.Fit;
 import io.sparkcollectives.internal.ml.linear.LogisticTrainer.InitialModel;
 import io.sparkcollectives.internal.ml.linear.LogisticTrainer.LogisticSolution;
 import java.util.Locale;
@@ -69,7 +70,7 @@ public final class LogisticFit {
     Option<Object> classes =
         MetadataUtils.getNumClasses(dataset.schema().apply(params.getLabelCol()));
     return new LogisticTrainer(
-        !LabeledRows.weightColumn(params).isEmpty(),
+        Fit.isWeighted(params),
         params.getFamily().toLowerCase(Locale.ROOT),
         classes.isDefined() ? (Integer) classes.get() : 0,
         params.isDefined(params.thresholds()) ? params.getThresholds().length : 0,
@@ -96,7 +97,7 @@ public final class LogisticFit {
     return params.isSet(param) ? params.getOrDefault(param) : null;
   }
 
-  /** Its metrics are lazy, so no job runs here. */
+  /** Its metrics are lazy, so no rows are read here. */
   private static LogisticRegressionTrainingSummary summary(
       LogisticRegressionModel model, Dataset<?> dataset, double[] history) {
     var predicting = model.findSummaryModel();

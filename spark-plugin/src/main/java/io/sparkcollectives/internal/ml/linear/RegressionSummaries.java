@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.ml.linear;
 import static java.util.Map.entry;
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.internal.ml.Fit;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
 import java.lang.reflect.Modifier;
@@ -79,7 +80,7 @@ final class RegressionSummaries {
         // Before Spark 4.1 a summary holds its model, and since then these four parts of it.
         entry("privateModel", predicting._1()),
         entry("model", predicting._1()),
-        entry("weightCol", LabeledRows.weightColumn(model)),
+        entry("weightCol", Fit.isWeighted(model) ? model.getWeightCol() : ""),
         entry("numFeatures", features),
         entry("fitIntercept", model.getFitIntercept()),
         entry("coefficientArray", estimates));

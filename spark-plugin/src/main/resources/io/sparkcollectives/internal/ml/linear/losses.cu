@@ -1,17 +1,11 @@
 // The kernels of LossPass. RowLoss has the same formulas for the CPU, and says what they mean.
 // Every sum is taken in a fixed order.
 
-typedef long long int64;
+#include "threads.cuh"
 
 // The codes of RowLoss.LossKind, and RowLoss.STATISTICS.
 enum { BINOMIAL, MULTINOMIAL, SQUARED, HUBER };
 const int STATISTICS = 3;
-
-// The whole warp must call it.
-__device__ double sum_of_warp(double value) {
-  for (int gap = 16; gap > 0; gap /= 2) value += __shfl_xor_sync(0xffffffffu, value, gap);
-  return value;
-}
 
 __device__ void binomial(double label, double weight, double* m, double* statistics) {
   const double against = label > 0 ? -m[0] : m[0];
@@ -56,7 +50,7 @@ __device__ void huber(double epsilon, double sigma, double label, double weight,
 extern "C" __global__ void apply_loss(int64 kind, double first, double second, int64 rows, int64 k,
                                       const double* offsets, const double* labels,
                                       const double* weights, double* margins, double* partial) {
-  const int64 row = blockIdx.x * (int64)blockDim.x + threadIdx.x;
+  const int64 row = thread_number();
   if (row / 32 * 32 >= rows) return;
   const bool exists = row < rows;
   const double weight = !exists ? 0 : weights ? weights[row] : 1;
@@ -76,11 +70,11 @@ extern "C" __global__ void apply_loss(int64 kind, double first, double second, i
   }
   partial += row / 32 * (k + STATISTICS);
   for (int64 c = 0; c < k; c++) {
-    const double sum = sum_of_warp(exists ? m[c] : 0);
+    const double sum = sum_of_lanes(exists ? m[c] : 0);
     if (row % 32 == 0) partial[c] = sum;
   }
   for (int i = 0; i < STATISTICS; i++) {
-    const double sum = sum_of_warp(statistics[i]);
+    const double sum = sum_of_lanes(statistics[i]);
     if (row % 32 == 0) partial[k + i] = sum;
   }
 }
@@ -88,11 +82,11 @@ extern "C" __global__ void apply_loss(int64 kind, double first, double second, i
 // One warp a column: adds its sum to `sums`.
 extern "C" __global__ void add_column_sums(int64 rows, int64 columns, const double* matrix,
                                            double* sums) {
-  const int64 column = (blockIdx.x * (int64)blockDim.x + threadIdx.x) / 32;
+  const int64 column = thread_number() / 32;
   if (column >= columns) return;
   double sum = 0;
 #pragma unroll 8
   for (int64 row = threadIdx.x % 32; row < rows; row += 32) sum += matrix[row * columns + column];
-  sum = sum_of_warp(sum);
+  sum = sum_of_lanes(sum);
   if (threadIdx.x % 32 == 0) sums[column] += sum;
 }
