@@ -23,6 +23,9 @@ from test_samples import CONTEXT, samples_of
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
+# Each process spends ten seconds of a core on its imports.
+pytestmark = pytest.mark.timeout(900)
+
 CHECKOUT = Path(__file__).parents[2]
 EXAMPLES = CHECKOUT / "barrier-examples" / "python"
 
@@ -329,14 +332,12 @@ def test_the_finetuning_example(spark, tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.soak
-@pytest.mark.timeout(900)
 @pytest.mark.usefixtures("spark")
 def test_the_pretrained_model_learns_what_holds_for_unseen_words(capsys, monkeypatch):
     assert finetune(capsys, monkeypatch, "--epochs=1")["accuracy"] > 0.9
 
 
 @pytest.mark.soak
-@pytest.mark.timeout(900)
 def test_the_benchmark_runs_and_its_contenders_agree():
     script = CHECKOUT / "python" / "benchmarks" / "torch_training.py"
     tiny = ["--size=tiny", "--steps=1", "--rows=40", "--batch-size=8", "--turns=1"]
