@@ -411,6 +411,7 @@ builder.config("spark.connect.grpc.binding.address", "127.0.0.1")
 spark = builder.getOrCreate()
 result = Collectives.on(spark.range(2)).map_ranks(lambda c, s: print("hi") or [(c.size,)], "n int")
 print(type(spark).__module__, [row.n for row in result.collect()])
+spark.stop()
 """
 
 

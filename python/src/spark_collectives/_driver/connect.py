@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-import grpc
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame
 from pyspark.sql.connect import proto
@@ -114,7 +113,7 @@ class _RemoteValues:
 
     def close(self) -> None:
         if self._unread:
-            with suppress(grpc.RpcError, ValueError):  # A closed channel raises the second.
+            with suppress(Exception):  # The session or the server may have ended.
                 ask(self._client, "DROP_VALUES", self._key, _DROP_SECONDS)
 
     def _fetch(self) -> None:

@@ -8,7 +8,6 @@ import time
 from contextlib import suppress
 from typing import Any
 
-import grpc
 from pyspark.sql.connect.client import SparkConnectClient
 
 from spark_collectives._driver.connect_requests import ask
@@ -56,7 +55,7 @@ class RemoteOutput:
 
     def flush(self) -> None:
         """Print the lines that have reached the server."""
-        with suppress(grpc.RpcError, ValueError):  # A closed channel raises the second.
+        with suppress(Exception):  # The session or the server may have ended.
             while self._following and self._print_next("OUTPUT")["more"]:
                 pass
 
