@@ -1,6 +1,7 @@
 """Adds the library to the JVM that PySpark starts, for a classic session or a local server."""
 
 import os
+import warnings
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
@@ -49,6 +50,8 @@ def append_settings(builder: SparkSession.Builder, cuda: int) -> None:
     _append(builder, settings, _PLUGINS, PLUGIN)
     # All go here too, or ours would start before the user's.
     _append(builder, settings, _DEFAULT_PLUGINS, *_entries(settings, _PLUGINS), PLUGIN)
+    # PySpark starts its Connect server with these, and then fails to set them again as a client.
+    warnings.filterwarnings("ignore", r"Failed to set spark\.(plugins|jars)\S* to \S*collectives")
     jar = _load_jar(SparkContext._jvm, cuda)
     if jar is not None:
         _append(builder, settings, "spark.jars", jar)
