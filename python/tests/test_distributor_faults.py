@@ -156,14 +156,15 @@ def test_a_rank_that_sleeps_is_late_for_its_subgroup_and_its_stack_is_logged(dri
     def train():
         _, is_last = trainings.start()
         group = dist.new_group([0, dist.get_world_size() - 1])
-        for number in range(2 if group != dist.GroupMember.NON_GROUP_MEMBER else 0):
+        if group == dist.GroupMember.NON_GROUP_MEMBER:
+            time.sleep(600)  # Nobody waits for it.
+        for number in range(2):
             if is_last and number:
                 trainings.sleep_in_loader()
             dist.all_reduce(torch.ones(3, device=DEVICE), group=group)
-        dist.barrier()
 
     with pytest.raises(CollectiveTimeoutException) as caught:
-        driver.run(train, size=3, timeout=3)
+        driver.run(train, size=3, timeout=4)
 
     last = 1 if ON_GPU else 2
     assert re.match(rf"rank {last} [^,]*,? ?[^,]* did not arrive within", str(caught.value))

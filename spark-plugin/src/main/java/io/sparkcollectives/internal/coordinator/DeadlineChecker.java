@@ -8,6 +8,7 @@ import io.sparkcollectives.internal.protocol.FailureCause;
 import io.sparkcollectives.internal.protocol.GroupSpec;
 import io.sparkcollectives.internal.protocol.PendingCall;
 import io.sparkcollectives.internal.protocol.RankActivity;
+import io.sparkcollectives.internal.protocol.SequenceId;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
@@ -81,7 +82,11 @@ final class DeadlineChecker {
     long timeout = spec.failureConfig().timeout().toNanos();
     boolean joining = latest != null && latest.activity() == RankActivity.JOINING;
     long limit = joining ? Math.min(timeout, stallNanos() + spec.connectNanos()) : timeout;
-    if (waiter.pending() == null && absent.stream().allMatch(RankState::hasLeftObservedGroups)) {
+    PendingCall awaited = waiter.pending();
+    if (awaited != null && awaited.first().sequence().equals(SequenceId.OBSERVED_SETUP)) {
+      // Processes take different times to start and to import torch.
+      limit += spec.connectNanos();
+    } else if (awaited == null && absent.stream().allMatch(RankState::hasLeftObservedGroups)) {
       // The training is over, and under torchrun a rank may go on alone for as long as it likes.
       limit = Long.MAX_VALUE;
     }
