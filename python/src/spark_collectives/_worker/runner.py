@@ -15,7 +15,7 @@ from spark_collectives._comm.shard import Shard
 from spark_collectives._protocol.connection import Connection
 from spark_collectives._protocol.errors import CollectiveException, format_traceback
 from spark_collectives._protocol.messages import Request
-from spark_collectives._worker import output
+from spark_collectives._worker import output, zip_importers
 
 
 class RankRunner:
@@ -67,9 +67,10 @@ def run_task(pickled_function: bytes, partition: int, records: Iterable[bytes]) 
     if connection_info == "launch":
         # The function starts a training process, and that is the rank.
         pickle.loads(pickled_function)(*for_output)
-        return []
-    with output.sent_to(*for_output) if for_output else nullcontext():
-        _run(pickled_function, connection_info)
+    else:
+        with output.sent_to(*for_output) if for_output else nullcontext():
+            _run(pickled_function, connection_info)
+    zip_importers.forget_redundant()
     return []
 
 
