@@ -26,6 +26,7 @@ class ShellSamplesTest {
           "bash",
           "xml",
           "yaml",
+          "diff",
           "json",
           "properties",
           "dockerfile",

@@ -55,36 +55,32 @@ class SimulationTest {
 
   @Test
   void findsAWrongResultWithoutTheCommitVote() {
-    assertThat(brokenPromises(Simulation.Without.COMMIT_VOTE))
-        .anyMatch(promise -> promise.startsWith("a wrong result was committed"));
+    assertThat(firstBrokenPromise(Simulation.Without.COMMIT_VOTE, "a wrong result was committed"))
+        .isPresent();
   }
 
   @Test
   void findsFailuresWithoutTheEpochCheck() {
-    assertThat(brokenPromises(Simulation.Without.EPOCH_CHECK)).isNotEmpty();
+    assertThat(firstBrokenPromise(Simulation.Without.EPOCH_CHECK, "")).isPresent();
   }
 
   @Test
   void findsFailuresIfAVoteThatOnlySomeRanksSawEndIsNotRelayed() {
-    assertThat(brokenPromises(Simulation.Without.RELAY_OF_A_YES)).isNotEmpty();
+    assertThat(firstBrokenPromise(Simulation.Without.RELAY_OF_A_YES, "")).isPresent();
   }
 
   @ParameterizedTest
   @EnumSource(names = {"CHECK_OF_AN_ABORTED_VOTE", "CHECK_OF_A_PAIRED_VOTE"})
   void findsAStepThatReturnsWronglyIfGarbageCountsAsAVote(Simulation.Without safeguard) {
-    assertThat(brokenPromises(safeguard))
-        .anyMatch(promise -> promise.startsWith("a step returned"));
+    assertThat(firstBrokenPromise(safeguard, "a step returned")).isPresent();
   }
 
-  private static List<String> brokenPromises(Simulation.Without safeguard) {
-    List<String> broken =
-        LongStream.range(1, 500)
-            .filter(seed -> seed % 10 != 0)
-            .mapToObj(seed -> new Simulation(seed, safeguard).run())
-            .flatMap(Optional::stream)
-            .toList();
-    System.out.println(
-        "Without " + safeguard + ", " + broken.size() + " of 450 small schedules fail.");
-    return broken;
+  private static Optional<String> firstBrokenPromise(Simulation.Without safeguard, String start) {
+    return LongStream.range(1, 500)
+        .filter(seed -> seed % 10 != 0)
+        .mapToObj(seed -> new Simulation(seed, safeguard).run())
+        .flatMap(Optional::stream)
+        .filter(promise -> promise.startsWith(start))
+        .findFirst();
   }
 }
