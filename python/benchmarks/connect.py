@@ -40,8 +40,8 @@ def measure(spark: SparkSession, ranks: int, warm: int, turns: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--remote", default="sc://localhost", help="default: %(default)s")
-    for name, default in {"ranks": 2, "warm": 20, "turns": 20}.items():
-        parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
+    for flag, default in {"--ranks": 2, "--warm": 20, "--turns": 20}.items():
+        parser.add_argument(flag, type=int, default=default, help="default: %(default)s")
     arguments = vars(parser.parse_args())
     remote = arguments.pop("remote")
     if min(arguments.values()) <= 0:

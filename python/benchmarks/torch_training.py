@@ -286,12 +286,12 @@ def main() -> None:
     parser.add_argument("--only", choices=["gpt2", "epoch"], help="default: both")
     parser.add_argument("--size", choices=GPT2_SIZES, default="small", help="of GPT-2")
     parser.add_argument("--input", help="Fashion-MNIST as Parquet (default: --rows random images)")
-    numbers = {"ranks": 2, "steps": 40, "rows": 60_000, "batch-size": 256, "turns": 3}
-    for name, default in numbers.items():
-        parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
+    numbers = {"--ranks": 2, "--steps": 40, "--rows": 60_000, "--batch-size": 256, "--turns": 3}
+    for flag, default in numbers.items():
+        parser.add_argument(flag, type=int, default=default, help="default: %(default)s")
     parser.add_argument("--as-rank", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if min(getattr(options, name.replace("-", "_")) for name in numbers) <= 0:
+    if min(getattr(options, flag[2:].replace("-", "_")) for flag in numbers) <= 0:
         parser.error("all numbers must be positive")
     if options.as_rank:
         rank_of_torchrun(*options.as_rank)
