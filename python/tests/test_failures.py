@@ -64,7 +64,7 @@ def test_a_result_that_does_not_fit_fails_the_job(ranks):
 def test_a_mismatch_fails_the_job_even_if_it_is_caught(run):
     def task(comm):
         with contextlib.suppress(CollectiveMismatchException):
-            comm.all_reduce(np.ones(3 + (comm.rank == 1)))
+            comm.all_reduce(np.ones(3 + (comm.rank > 0)))
 
     at = rf", SUM\) at test_failures.py:{task.__code__.co_firstlineno + 2} "
     with (

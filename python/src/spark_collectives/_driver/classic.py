@@ -1,6 +1,7 @@
 """Sends operators to the JVM of a classic session, over Py4J."""
 
 import base64
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -59,7 +60,10 @@ class ClassicChannel:
         """Return the JVM's ``PythonFunction`` that runs a rank's function."""
         with _lock:
             if self._context not in _contexts_with_package:
-                self._context.addPyFile(str(package_archive()))
+                archive = package_archive()
+                self._context.addPyFile(str(archive))
+                # That also puts it on our own path, where a child process would miss the jars.
+                sys.path[:] = [each for each in sys.path if not each.endswith(archive.name)]
                 _contexts_with_package.add(self._context)
         # This gathers the interpreter, files, broadcasts and accumulators as for any RDD's task.
         wrap = import_module(SparkContext.__module__.replace("context", "rdd"))._wrap_function
