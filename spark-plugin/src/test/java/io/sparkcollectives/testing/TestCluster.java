@@ -129,6 +129,7 @@ public final class TestCluster {
             .set(
                 "spark.executor.defaultJavaOptions",
                 "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xmn64m"
+                    + " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
                     + " -XX:+UseTransparentHugePages -Dtest.log=warn");
     return backend() == Backend.NCCL ? SharedGpu.configure(conf) : conf;
   }

@@ -23,7 +23,9 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
 final class YarnCluster implements AutoCloseable {
   private static final Path PYTHON =
       Path.of("..", "python", ".venv", "bin", "python").toAbsolutePath().normalize();
-  private static final String JVM_OPTIONS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmn64m";
+  private static final String JVM_OPTIONS =
+      "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xmn64m"
+          + " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote";
 
   private final Path directory;
   private final Path sparkHome;
