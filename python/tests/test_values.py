@@ -53,11 +53,10 @@ def assert_round_trips(df):
             yield view(shard)
             yield from map(view, shard.batches(1))
 
-    # PySpark has no Python type for some of Spark's, so the schema stays in the JVM.
-    ranks = one_rank(df)
-    ranks._schema = lambda unused: df._jdf.schema()
+    # PySpark has no Python type for some of Spark's, so the schema passes as the JVM's text.
+    schema = df._jdf.schema().json()
     with collective_errors():
-        actual, expected = as_text(ranks.map_ranks(echo, "")), as_text(df)
+        actual, expected = as_text(one_rank(df).map_ranks(echo, schema)), as_text(df)
     ways = [way for way in ("arrow", "pandas", "rows") for _ in range(2 * len(expected))]
     differences = [
         (way, field.toString(), got, wanted)
