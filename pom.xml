@@ -345,6 +345,13 @@
           <version>0.27.0</version>
           <scope>test</scope>
         </dependency>
+        <!-- japicmp's JAXB, in place of the newer one that MLlib brings. -->
+        <dependency>
+          <groupId>org.glassfish.jaxb</groupId>
+          <artifactId>jaxb-runtime</artifactId>
+          <version>2.3.2</version>
+          <scope>test</scope>
+        </dependency>
       </dependencies>
     </profile>
 
