@@ -600,7 +600,8 @@ public final class RankStateMachine {
         input.get(),
         input.size(),
         pending,
-        progress.connecting(),
+        // A step's vote may connect, and is no unfinished call.
+        own.connecting() || progress.connecting(),
         recorder.digests(unfinished, halted),
         recorder.recent(),
         halted && planes().allMatch(DataPlane::hasHalted),
