@@ -172,7 +172,11 @@ def test_ctrl_c_on_the_driver_ends_all_ranks(spark, ranks, run, size, tmp_path):
 
 @pytest.mark.connect
 @pytest.mark.parametrize("action", [values_of, RankedDataset.run], ids=["map_ranks", "run"])
-def test_ctrl_c_on_a_client_ends_all_ranks(action, ranks, run, size, tmp_path):
+def test_ctrl_c_on_a_client_ends_all_ranks(action, ranks, run, size, tmp_path, request):
+    # A shell's background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, before))
+
     interrupt_once_all_ranks_run(partial(action, ranks), size, tmp_path)
 
     assert run(lambda comm: comm.rank) == list(range(size))
