@@ -23,7 +23,6 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 import org.apache.spark.BarrierTaskContext;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
@@ -145,7 +144,7 @@ public final class RankTask {
             runner,
             own.device(),
             group.stream().map(RankLocation::host).toList(),
-            new SparkObjectCodec(SparkEnv.get().serializer(), classes));
+            new SparkObjectCodec(SparkObjectCodec.applicationSerializer(), classes));
     checkpoints = new RankCheckpoints(rank, spec, group, executor.checkpoints, checkpointDir);
     rank.checkpointer().use(checkpoints);
     checkpoints.resume();

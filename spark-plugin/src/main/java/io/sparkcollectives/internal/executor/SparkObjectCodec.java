@@ -5,8 +5,10 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.serializer.DeserializationStream;
 import org.apache.spark.serializer.JavaSerializer;
+import org.apache.spark.serializer.KryoSerializer;
 import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.Serializer;
 import org.jspecify.annotations.Nullable;
@@ -21,9 +23,20 @@ public record SparkObjectCodec(Serializer serializer, ClassLoader classes) imple
     return new SparkObjectCodec(new JavaSerializer(new SparkConf(false)), classes);
   }
 
+  /** Returns the application's serializer, for users' values. */
+  public static Serializer applicationSerializer() {
+    SparkEnv env = SparkEnv.get();
+    return env.serializer().getClass() == KryoSerializer.class
+        ? RecordKryoSerializer.over((KryoSerializer) env.serializer(), env.conf())
+        : env.serializer();
+  }
+
   @Override
   public String name() {
-    return serializer.getClass().getName();
+    return (serializer instanceof RecordKryoSerializer
+            ? KryoSerializer.class
+            : serializer.getClass())
+        .getName();
   }
 
   @Override

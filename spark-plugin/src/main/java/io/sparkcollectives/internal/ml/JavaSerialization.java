@@ -6,7 +6,7 @@ import io.sparkcollectives.internal.comm.ObjectCodec;
 import io.sparkcollectives.internal.executor.SparkObjectCodec;
 import java.io.Serializable;
 
-/** Results and checkpoints travel as bytes, because Spark's Kryo cannot write records. */
+/** Results and checkpoints travel as bytes, so that users need not register them with Kryo. */
 public final class JavaSerialization {
   private static final ObjectCodec CODEC =
       SparkObjectCodec.java(JavaSerialization.class.getClassLoader());

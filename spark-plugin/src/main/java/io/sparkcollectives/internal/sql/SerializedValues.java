@@ -4,6 +4,7 @@ import io.sparkcollectives.api.CollectiveException;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.common.ByteSizes;
 import io.sparkcollectives.internal.common.PieceOutputStream;
+import io.sparkcollectives.internal.executor.SparkObjectCodec;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -11,7 +12,6 @@ import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.LongStream;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.serializer.DeserializationStream;
 import org.apache.spark.serializer.SerializationStream;
 import org.jspecify.annotations.Nullable;
@@ -34,7 +34,7 @@ final class SerializedValues {
               ValuePiece.checkCount(done.size());
             });
     try (SerializationStream out =
-        SparkEnv.get().serializer().newInstance().serializeStream(pieces)) {
+        SparkObjectCodec.applicationSerializer().newInstance().serializeStream(pieces)) {
       out.writeObject(value, ANY);
     } catch (Exception e) {
       ValuePiece.checkCount(done.size());
@@ -53,7 +53,7 @@ final class SerializedValues {
     for (long[] sizes = checked(values); all.size() < sizes.length; ) {
       ValueStream in = new ValueStream(values, sizes[all.size()]);
       try (DeserializationStream objects =
-          SparkEnv.get().serializer().newInstance().deserializeStream(in)) {
+          SparkObjectCodec.applicationSerializer().newInstance().deserializeStream(in)) {
         all.add(objects.readObject(ANY));
         in.skipRest();
       } catch (Exception e) {
