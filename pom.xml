@@ -352,6 +352,12 @@
           <version>2.3.2</version>
           <scope>test</scope>
         </dependency>
+        <dependency>
+          <groupId>jakarta.xml.bind</groupId>
+          <artifactId>jakarta.xml.bind-api</artifactId>
+          <version>2.3.2</version>
+          <scope>test</scope>
+        </dependency>
       </dependencies>
     </profile>
 
