@@ -1,6 +1,8 @@
 package io.sparkcollectives.internal.coordinator;
 
 import static io.sparkcollectives.internal.coordinator.Coordinator.WARNING_NANOS;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toCollection;
 
 import io.sparkcollectives.internal.common.Formatting;
 import io.sparkcollectives.internal.protocol.CallSignature;
@@ -11,11 +13,13 @@ import io.sparkcollectives.internal.protocol.RankActivity;
 import io.sparkcollectives.internal.protocol.SequenceId;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
 
 /** Tells a late rank from a stuck operation and a deadlock, and holds each to its own deadline. */
 final class DeadlineChecker {
@@ -23,12 +27,16 @@ final class DeadlineChecker {
   /** NCCL shows no progress within an operation, so a large one is allowed this poor speed. */
   private static final double SLOWEST_BYTES_PER_NANO = (32 << 20) / 1e9;
 
-  private static final int MAX_CYCLE_SHOWN = 8;
+  private static final int MAX_RANKS_SHOWN = 8;
 
   private final GroupSpec spec;
   private final List<RankState> states;
   private final Consumer<String> warn;
   private long warnedAt;
+
+  // The calls of ranks that have all been waiting only for each other, unchanged, and since when.
+  private List<PendingCall> standstill = List.of();
+  private long standstillSince;
 
   DeadlineChecker(GroupSpec spec, List<RankState> states, Consumer<String> warn, long now) {
     this.spec = spec;
@@ -39,6 +47,8 @@ final class DeadlineChecker {
 
   Optional<FailureCause> check(long now) {
     WaitGraph graph = new WaitGraph(states);
+    List<PendingCall> before = standstill;
+    standstill = List.of();
     if (graph.waiters().isEmpty()) {
       return Optional.empty();
     }
@@ -46,25 +56,60 @@ final class DeadlineChecker {
     if (!cycle.isEmpty()) {
       return Optional.of(FailureCause.mismatch(describeCycle(cycle)));
     }
-    states.stream()
-        .filter(graph::isHeldUp)
-        .filter(state -> !(state.hasObservedCalls() && state.activity() == RankActivity.COMMITTING))
-        .forEach(state -> state.excusedAt = now);
+    Set<RankState> excused =
+        states.stream()
+            .filter(graph::isHeldUp)
+            .filter(
+                state -> !(state.hasObservedCalls() && state.activity() == RankActivity.COMMITTING))
+            .collect(toCollection(LinkedHashSet::new));
+    excused.forEach(state -> state.excusedAt = now);
+    boolean hasDeadline = false;
     Set<WaitGraph.Goal> incomplete = graph.incomplete();
     for (var goal : graph.waiters().entrySet()) {
       List<RankState> waiters = goal.getValue();
       Optional<FailureCause> cause;
       if (incomplete.contains(goal.getKey())) {
         waiters.forEach(waiter -> waiter.progressAt = now);
-        cause = late(waiters, graph.absentFrom(goal.getKey()), now);
+        List<RankState> absent = graph.absentFrom(goal.getKey());
+        hasDeadline |= !excused.containsAll(absent);
+        cause = late(waiters, absent, now);
       } else {
+        hasDeadline = true;
         cause = stuck(waiters);
       }
       if (cause.isPresent()) {
         return cause;
       }
     }
-    return Optional.empty();
+    return hasDeadline ? Optional.empty() : atStandstill(List.copyOf(excused), before, now);
+  }
+
+  /**
+   * Limits waits that all lack a rank which waits too, though no cycle shows. One of a group's
+   * messages may be stuck, or a rank may wait in another group than one that it has yet to report.
+   */
+  private Optional<FailureCause> atStandstill(
+      List<RankState> waiters, List<PendingCall> before, long now) {
+    standstill = waiters.stream().flatMap(state -> Stream.ofNullable(state.pending())).toList();
+    standstillSince = standstill.equals(before) ? standstillSince : now;
+    long nanos =
+        waiters.stream().mapToLong(state -> state.lastHeartbeatAt).min().orElse(0)
+            - standstillSince;
+    long allowance = waiters.stream().mapToLong(this::allowance).max().orElse(0);
+    if (standstill.isEmpty() || nanos < stallNanos() + allowance) {
+      return Optional.empty();
+    }
+    String message =
+        ("Ranks wait for each other, and nothing has moved for %s: %s. Check that they make their"
+                + " calls in the same order, and the network between their hosts; if it is only"
+                + " slow, raise spark.collectives.stallTimeout.")
+            .formatted(
+                Formatting.duration(nanos),
+                waiters.stream()
+                    .limit(MAX_RANKS_SHOWN)
+                    .map(state -> state + " is at " + describeWait(state))
+                    .collect(joining("; ")));
+    return Optional.of(new FailureCause(FailureCause.Category.TIMEOUT, false, message));
   }
 
   private Optional<FailureCause> late(List<RankState> waiters, List<RankState> absent, long now) {
@@ -168,7 +213,7 @@ final class DeadlineChecker {
             cycle.get(0).hasObservedCalls()
                 ? ". Every rank must make the same calls in the same order."
                 : ". Order the calls alike on all ranks, or use sendRecv or group.");
-    for (int i = 0; i < Math.min(cycle.size(), MAX_CYCLE_SHOWN); i++) {
+    for (int i = 0; i < Math.min(cycle.size(), MAX_RANKS_SHOWN); i++) {
       text.append(
           "\n  %s waits for rank %d at %s"
               .formatted(

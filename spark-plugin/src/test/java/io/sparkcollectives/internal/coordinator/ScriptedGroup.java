@@ -83,6 +83,26 @@ public final class ScriptedGroup {
     waitIn(rank, new SequenceId(RankGroup.WHOLE_GROUP, from, rank), true);
   }
 
+  /**
+   * Reports the rank in its first messages, which run together. Each is a sender and a receiver.
+   */
+  void exchange(int rank, long bytesMoved, int[]... messages) {
+    List<CallRecord> entries =
+        Arrays.stream(messages)
+            .map(ends -> new SequenceId(RankGroup.WHOLE_GROUP, ends[0], ends[1]))
+            .map(
+                pair ->
+                    new CallRecord(
+                        pair, 1, CallSignature.named(pair.from() == rank ? "send" : "recv")))
+            .toList();
+    heartbeat(
+        rank,
+        RankActivity.RUNNING,
+        new PendingCall(entries, true, true, 0, bytesMoved),
+        false,
+        null);
+  }
+
   private void waitIn(int rank, SequenceId sequence, boolean arrived) {
     CallRecord entry =
         new CallRecord(

@@ -12,6 +12,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongConsumer;
 import org.junit.jupiter.api.Test;
 
 /** What the coordinator says of long waits and silences, on a clock that the test moves. */
@@ -34,6 +35,11 @@ class WarningsTest extends CoordinatorListener {
 
   @Override
   public void failed(GroupId id, FailureCause cause, RankFault fault, String flightTable) {
+    said.add(cause.message());
+  }
+
+  @Override
+  public void recovering(GroupId id, FailureCause cause, String flightTable) {
     said.add(cause.message());
   }
 
@@ -73,6 +79,29 @@ class WarningsTest extends CoordinatorListener {
   void ranksThatAllHangBeforeTheRendezvousAreWarnedOf() {
     pass(130, () -> group.forAll(rank -> group.report(rank, RankActivity.JOINING)));
     assertThat(said).hasSize(2).allMatch(text -> text.contains("has been opening its device"));
+  }
+
+  @Test
+  void aMessageOfASendRecvMustMoveThoughTheReplyHasNoSenderYet() {
+    int[] request = {0, 1};
+    int[] reply = {1, 0};
+    LongConsumer heartbeats =
+        bytesMoved -> {
+          group.exchange(0, bytesMoved, request, reply);
+          group.exchange(1, bytesMoved, request);
+        };
+    pass(30, () -> heartbeats.accept(now));
+    pass(9, () -> heartbeats.accept(0));
+    assertThat(said).isEmpty();
+
+    pass(2, () -> heartbeats.accept(0));
+    pass(1, () -> group.forAll(rank -> group.confirmHalt(rank, null)));
+
+    assertThat(said)
+        .singleElement()
+        .asString()
+        .startsWith("Ranks wait for each other, and nothing has moved for 10.0 s")
+        .contains("rank 1 (executor node1 on node0) is at message 1 from rank 0 to rank 1, recv()");
   }
 
   @Test

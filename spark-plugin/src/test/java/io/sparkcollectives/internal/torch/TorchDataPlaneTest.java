@@ -322,6 +322,18 @@ class TorchDataPlaneTest {
   }
 
   @Test
+  void aMemberThatWaitsElsewhereInsteadOfMakingTheGroupTimesOut() {
+    first.groups.add("1");
+    first.add("1", 1, "all_reduce", 1, "started");
+    second.add("0", 1, "all_reduce", 1, "started");
+    reportAndPass(120);
+
+    assertThat(verdict())
+        .isInstanceOf(CollectiveTimeoutException.class)
+        .hasMessageContaining("rank 0 (executor e0 on host) is at operation 1 of nccl group 1");
+  }
+
+  @Test
   void aRankMayGoOnAloneOnceItHasDestroyedItsGroups() {
     for (Rank rank : both) {
       rank.reduce(1, 2);
