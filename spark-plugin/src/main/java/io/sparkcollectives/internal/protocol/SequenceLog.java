@@ -12,7 +12,8 @@ import org.jspecify.annotations.Nullable;
  * One rank's calls on one sequence: the latest in full, and a running hash of all.
  *
  * <p>Ranks report at different moments, so their latest calls may not overlap. The hash is also
- * kept at the last multiple of each power of two, some of which any two heartbeats share.
+ * kept at the last multiple of each power of two, some of which any two heartbeats share. If that
+ * number is skipped, the next call stands for it.
  */
 final class SequenceLog {
   private static final int ROUTINE_HASHES = 4;
@@ -43,16 +44,24 @@ final class SequenceLog {
         hasGap ? SequenceDigest.RunningHash.NO_HASH : Hashing.add(hash(), call.hash(sequence));
     coverage = SequenceDigest.Coverage.OPEN;
     SequenceDigest.RunningHash runningHash = new SequenceDigest.RunningHash(number, hash, call);
-    while (!checkpoints.isEmpty()
-        && Long.lowestOneBit(checkpoints.getLast().number()) < Long.lowestOneBit(number)) {
-      checkpoints.removeLast();
-    }
+    dropCheckpointsBelow(Long.highestOneBit(number ^ issued()));
     checkpoints.add(runningHash);
     if (latest.size() == history) {
       latest.remove();
     }
     latest.add(runningHash);
     return new CallRecord(sequence, number, call);
+  }
+
+  /** The highest bit in which a checkpoint differs from the one before is its power of two. */
+  private void dropCheckpointsBelow(long power) {
+    while (!checkpoints.isEmpty()) {
+      SequenceDigest.RunningHash last = checkpoints.removeLast();
+      if ((last.number() ^ issued()) >= power) {
+        checkpoints.add(last);
+        return;
+      }
+    }
   }
 
   /** A sequence whose last calls are unknown cannot be said to have ended with the known ones. */
