@@ -6,6 +6,7 @@ import io.sparkcollectives.api.RankLostException;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import io.sparkcollectives.internal.comm.CheckpointStore;
 import io.sparkcollectives.internal.comm.RankContext;
+import io.sparkcollectives.internal.common.IoAction;
 import io.sparkcollectives.internal.protocol.GroupSpec;
 import io.sparkcollectives.internal.protocol.RankLocation;
 import io.sparkcollectives.internal.rpc.DriverService;
@@ -147,11 +148,7 @@ public final class RankCheckpoints implements CheckpointStore, AutoCloseable {
     return new BlockDraft(new RankBlocks(target.blocks(), ownRank, group.size()));
   }
 
-  private interface Write {
-    void run() throws IOException;
-  }
-
-  private static void writing(Write write) {
+  private static void writing(IoAction write) {
     try {
       write.run();
     } catch (IOException | FSError e) {

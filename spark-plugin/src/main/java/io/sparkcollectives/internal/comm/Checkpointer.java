@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.internal.common.ByteSizes;
+import io.sparkcollectives.internal.common.IoAction;
 import io.sparkcollectives.internal.common.PieceOutputStream;
 import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
@@ -163,14 +164,10 @@ public final class Checkpointer {
     }
   }
 
-  private interface Part {
-    void run() throws IOException;
-  }
-
   /** The other ranks would wait for a checkpoint that this one has given up. */
-  private void failingRank(Part part) {
+  private void failingRank(IoAction action) {
     try {
-      part.run();
+      action.run();
     } catch (IOException | RuntimeException | Error e) {
       rank.fail(e);
       rank.checkAlive();
