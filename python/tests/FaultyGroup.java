@@ -1,8 +1,10 @@
 import io.sparkcollectives.api.TransportException;
-import io.sparkcollectives.internal.python.LocalGroupServer;
+import io.sparkcollectives.internal.comm.LocalGroupRunner;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.executor.SparkObjectCodec;
-import io.sparkcollectives.internal.comm.LocalGroupRunner;
+import io.sparkcollectives.internal.memory.HostDevice;
+import io.sparkcollectives.internal.memory.SharedRegion;
+import io.sparkcollectives.internal.python.LocalGroupServer;
 import io.sparkcollectives.internal.transport.Transport;
 import io.sparkcollectives.internal.transport.cpu.CpuTransport;
 import java.lang.reflect.InvocationTargetException;
@@ -17,7 +19,9 @@ public final class FaultyGroup {
     AtomicInteger faults = new AtomicInteger(Integer.parseInt(arguments[0]));
     Transport.Factory transports =
         (rank, size) -> {
-          Transport real = new CpuTransport(InetAddress.getLoopbackAddress(), rank, size, true);
+          Transport real =
+              new CpuTransport(
+                  InetAddress.getLoopbackAddress(), rank, size, true, new SharedRegion());
           return rank == 1 && faults.getAndDecrement() > 0 ? failing(real) : real;
         };
     LocalGroupRunner group =
@@ -25,6 +29,7 @@ public final class FaultyGroup {
             2,
             Settings.read(Map.of(), Map.of()).failureConfig(),
             transports,
+            rank -> new HostDevice(),
             SparkObjectCodec.java(FaultyGroup.class.getClassLoader()));
     LocalGroupServer.serve(group::run);
   }

@@ -7,7 +7,6 @@ import io.sparkcollectives.internal.common.PauseAwareClock;
 import io.sparkcollectives.internal.coordinator.Coordinator;
 import io.sparkcollectives.internal.coordinator.CoordinatorListener;
 import io.sparkcollectives.internal.memory.Device;
-import io.sparkcollectives.internal.memory.HostDevice;
 import io.sparkcollectives.internal.protocol.FailureCause;
 import io.sparkcollectives.internal.protocol.FailureConfig;
 import io.sparkcollectives.internal.protocol.GroupId;
@@ -50,11 +49,6 @@ public final class LocalGroupRunner {
   private volatile int failedRank = -1;
   private volatile boolean cancelled;
   private volatile boolean givenUp;
-
-  public LocalGroupRunner(
-      int size, FailureConfig failureConfig, Transport.Factory transports, ObjectCodec codec) {
-    this(size, failureConfig, transports, rank -> new HostDevice(), codec);
-  }
 
   public LocalGroupRunner(
       int size,

@@ -19,6 +19,7 @@ import io.sparkcollectives.internal.coordinator.Coordinator;
 import io.sparkcollectives.internal.coordinator.CoordinatorListener;
 import io.sparkcollectives.internal.executor.SparkObjectCodec;
 import io.sparkcollectives.internal.memory.HostDevice;
+import io.sparkcollectives.internal.memory.SharedRegion;
 import io.sparkcollectives.internal.protocol.FailureConfig;
 import io.sparkcollectives.internal.protocol.GroupId;
 import io.sparkcollectives.internal.protocol.GroupSpec;
@@ -50,12 +51,13 @@ class LifecycleTest {
       new FailureConfig(Duration.ofSeconds(2), Duration.ofSeconds(2), 3, true, false);
 
   private static Transport tcp(int rank, int size) {
-    return new CpuTransport(InetAddress.getLoopbackAddress(), rank, size, true);
+    return new CpuTransport(InetAddress.getLoopbackAddress(), rank, size, true, new SharedRegion());
   }
 
   private static <T> List<T> run(int ranks, Transport.Factory transports, LocalFunction<T> code) {
     SparkObjectCodec codec = SparkObjectCodec.java(LifecycleTest.class.getClassLoader());
-    return new LocalGroupRunner(ranks, FAILURE_CONFIG, transports, codec).run(code);
+    return new LocalGroupRunner(ranks, FAILURE_CONFIG, transports, rank -> new HostDevice(), codec)
+        .run(code);
   }
 
   /** Like NCCL's, this transport's start does not end without every rank. */

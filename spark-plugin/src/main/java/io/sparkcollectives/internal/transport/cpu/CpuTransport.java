@@ -47,13 +47,9 @@ public final class CpuTransport implements Transport {
   private long lastAwaited = System.nanoTime();
   private volatile boolean aborted;
 
-  /** Listens on a free port of {@code address}. Without {@code sharesMemory}, it uses only TCP. */
-  public CpuTransport(InetAddress address, int rank, int size, boolean sharesMemory) {
-    this(address, rank, size, sharesMemory, new SharedRegion());
-  }
-
   /**
-   * With {@code sharesMemory}, the ranks of this host also read what is in {@code region} in place.
+   * Listens on a free port of {@code address}. With {@code sharesMemory}, the ranks of this host
+   * read what is in {@code region} in place. Without it, it uses only TCP.
    */
   public CpuTransport(
       InetAddress address, int rank, int size, boolean sharesMemory, SharedRegion region) {
