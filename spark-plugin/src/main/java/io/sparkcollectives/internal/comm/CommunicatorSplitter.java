@@ -30,9 +30,9 @@ final class CommunicatorSplitter {
           long signature = Hashing.of(parent.id(), Hashing.of(colors), Hashing.of(keys));
           RankGroup child = color < 0 ? null : groupOf(parent, signature, colors, keys);
           // Splitting alike in a loop gives another communicator over the same connections.
-          int copy = rank.callState().countSplit(signature);
+          int copy = rank.history().countSplit(signature);
           if (copy == 1) {
-            if (rank.callState().splits() > MAX_SPLITS) {
+            if (rank.history().splits() > MAX_SPLITS) {
               throw new IllegalStateException(
                   "A rank can make %d different splits. Keep and reuse them."
                       .formatted(MAX_SPLITS));

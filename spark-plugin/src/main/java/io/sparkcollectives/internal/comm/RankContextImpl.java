@@ -36,7 +36,7 @@ public final class RankContextImpl implements RankContext {
   private final Communicator communicator;
   private final SingleThreadGuard guard = new SingleThreadGuard();
   private final Checkpointer checkpointer = new Checkpointer(this);
-  private volatile CallHistory callState = new CallHistory();
+  private volatile CallHistory history = new CallHistory();
   private @Nullable TransferBuilder openGroup;
   private @Nullable Span voteSlots;
 
@@ -157,7 +157,7 @@ public final class RankContextImpl implements RankContext {
   <T> T withRecovery(Callable<T> step) {
     // The guard is not held during the step, which may hand the communicator to another thread.
     guard.run(() -> checkNoGroup("withRecovery"));
-    CallHistory before = callState.copy();
+    CallHistory before = history.copy();
     return runner.withRecovery(
         () -> {
           arena.beginGeneration();
@@ -168,7 +168,7 @@ public final class RankContextImpl implements RankContext {
         voteSlots(),
         () -> {
           arena.closeGeneration();
-          callState = before.copy();
+          history = before.copy();
         });
   }
 
@@ -215,8 +215,8 @@ public final class RankContextImpl implements RankContext {
     return guard;
   }
 
-  CallHistory callState() {
-    return callState;
+  CallHistory history() {
+    return history;
   }
 
   ObjectCodec codec() {

@@ -113,7 +113,7 @@ final class TransferBuilder {
   private Span stage(Buffer original, boolean read, boolean written) {
     // Slicing refuses a closed buffer now, and lets the caller close it before it is written.
     Buffer array = original.slice(0, original.count());
-    if (rank.callState().isBeingWritten(array)) {
+    if (rank.history().isBeingWritten(array)) {
       rank.runner().awaitAll();
     }
     NativeBuffer staged = own(arena().allocateStaging(array.type(), array.count()));
@@ -182,7 +182,7 @@ final class TransferBuilder {
     }
     // The transfer's own messages follow those of its collectives.
     if (exchanges > 0) {
-      rank.callState().countExchanges(group, exchanges);
+      rank.history().countExchanges(group, exchanges);
     }
     int self = group.members()[group.rank()];
     for (Operation.Message send : sends) {
@@ -199,7 +199,7 @@ final class TransferBuilder {
           operations.size() > 1 ? new Operation.Fused(operations) : operations.get(0));
     }
     transfer.operations.addAll(copiesOut);
-    writtenArrays.forEach(array -> rank.callState().addArrayWrite(array, transfer));
+    writtenArrays.forEach(array -> rank.history().addArrayWrite(array, transfer));
 
     return transfer;
   }
@@ -212,7 +212,7 @@ final class TransferBuilder {
 
   private void addMessage(String name, int from, int to, Span data) {
     // Across such a collective, a message would be taken for part of it.
-    long before = rank.callState().exchanges(group);
+    long before = rank.history().exchanges(group);
     String detail = before == 0 ? "" : "after " + before + " of gather, scatter and allToAll";
     addCall(
         new SequenceId(group.id(), from, to),

@@ -139,7 +139,7 @@ public final class Coordinator {
       long now = clock.now();
       snapshots = live.values().stream().map(coordinator -> coordinator.snapshot(now)).toList();
     }
-    return snapshots.stream().map(GroupSnapshot::status).toList();
+    return snapshots.stream().map(GroupSnapshot::summary).toList();
   }
 
   /** From now on, hands over each group as it ends. That is under a lock, and must not block. */
@@ -160,7 +160,7 @@ public final class Coordinator {
       remember(id, coordinator.response());
       statsOfEnded = statsOfEnded.plus(coordinator.stats());
       if (archive != null) {
-        archive.accept(coordinator.snapshot(clock.now()).status());
+        archive.accept(coordinator.snapshot(clock.now()).summary());
       }
     }
   }

@@ -258,9 +258,7 @@ final class GroupCoordinator {
       boolean voteDrags =
           states.stream()
               .anyMatch(
-                  state ->
-                      state.isVoting(votesPassed)
-                          && state.lastHeartbeatAt - state.waitingSince > SLOW_VOTE_NANOS);
+                  state -> state.isVoting(votesPassed) && state.nanosInWait() > SLOW_VOTE_NANOS);
       (voteDrags ? MismatchDetector.find(states, votesPassed) : Optional.<FailureCause>empty())
           .or(() -> deadlines.check(now))
           .ifPresent(cause -> halt(HaltInProgress.Reason.of(cause), now));

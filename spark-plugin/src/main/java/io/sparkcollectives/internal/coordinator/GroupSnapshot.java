@@ -33,7 +33,7 @@ record GroupSnapshot(
 
   private static final int MAX_DOING_CHARS = 200;
 
-  GroupSummary status() {
+  GroupSummary summary() {
     long age = now - beganAt;
     long[] awaited =
         response.halted() || response.committed()
@@ -57,7 +57,7 @@ record GroupSnapshot(
               lag >= Math.max(LEAST_LAG_NANOS, age / 10) ? lag : 0,
               state.hasReported() && state.isSilent(spec, now) ? now - state.lastHeartbeatAt : 0));
     }
-    return new GroupSummary(spec.id(), summary(), age, stats, ranks, reports, recoveries, failure);
+    return new GroupSummary(spec.id(), state(), age, stats, ranks, reports, recoveries, failure);
   }
 
   /** Takes the higher of two middle values, so that one rank of two can be a straggler. */
@@ -66,7 +66,7 @@ record GroupSnapshot(
     return waits[waits.length / 2];
   }
 
-  private GroupSummary.State summary() {
+  private GroupSummary.State state() {
     if (response.committed()) {
       return GroupSummary.State.COMMITTED;
     } else if (failure != null) {

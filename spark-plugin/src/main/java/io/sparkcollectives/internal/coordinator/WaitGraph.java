@@ -39,8 +39,7 @@ final class WaitGraph {
     this.states = states;
 
     for (RankState state : states) {
-      List<Goal> own =
-          state.lastHeartbeatAt - state.waitingSince < LONG_NANOS ? List.of() : goalsOf(state);
+      List<Goal> own = state.nanosInWait() < LONG_NANOS ? List.of() : goalsOf(state);
       if (!own.isEmpty()) {
         goals.put(state, own);
         own.forEach(goal -> waitersAt.computeIfAbsent(goal, g -> new ArrayList<>()).add(state));

@@ -6,7 +6,7 @@ import java.nio.ByteBuffer;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A buffer outside the heap: all of a {@link Allocation}, or a view of part of it. */
+/** A buffer outside the heap: all of an {@link Allocation}, or a view of part of it. */
 public final class NativeBuffer implements Buffer {
   /** Copies go piece by piece, which bounds the pinned memory that they need. */
   private static final int PIECE_BYTES = 8 << 20;

@@ -23,7 +23,7 @@ final class TaskMonitor {
   private long cancelledAt = -1;
   private boolean interrupted;
   private boolean leaving;
-  private boolean killReason;
+  private boolean executorKilled;
 
   TaskMonitor(RankStateMachine state, TaskEnvironment task, PauseAwareClock clock) {
     this.spec = state.spec();
@@ -75,8 +75,8 @@ final class TaskMonitor {
   }
 
   private void killExecutor(String reason) {
-    if (!killReason) {
-      killReason = true;
+    if (!executorKilled) {
+      executorKilled = true;
       task.killExecutor(reason);
     }
   }

@@ -6,7 +6,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** Elements in the backend's own memory: on the device for NCCL, outside the heap for TCP. */
+/** Elements in the backend's own memory: on the device for NCCL, outside the heap for the CPU. */
 public record Span(long address, ElementType type, long count) {
   public static Span of(NativeBuffer buffer) {
     return new Span(buffer.address(), buffer.type(), buffer.count());

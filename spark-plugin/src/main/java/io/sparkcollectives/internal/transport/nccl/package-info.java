@@ -1,2 +1,2 @@
-/** The transport over NCCL's non-blocking communicators. */
+/** The transport over NCCL, and the communicators that it keeps between jobs. */
 package io.sparkcollectives.internal.transport.nccl;
