@@ -6,7 +6,7 @@ import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.coordinator.Coordinator;
 import io.sparkcollectives.internal.driver.DriverRuntime.DriverServices;
 import io.sparkcollectives.internal.scheduling.GroupRdd;
-import io.sparkcollectives.internal.sql.ScalaSeqs;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;

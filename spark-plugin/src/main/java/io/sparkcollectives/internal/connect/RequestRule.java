@@ -6,7 +6,7 @@ import io.sparkcollectives.internal.PythonEntryPoint;
 import io.sparkcollectives.internal.connect.ConnectRequest.Verb;
 import io.sparkcollectives.internal.driver.DriverRuntime;
 import io.sparkcollectives.internal.sql.KnownOperators;
-import io.sparkcollectives.internal.sql.ScalaSeqs;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.util.List;
 import java.util.function.Supplier;
 import org.apache.spark.sql.Row;

@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.sql;
 
 import io.sparkcollectives.internal.shard.AllGatherRows;
+import io.sparkcollectives.internal.sql.rdd.RowRdds;
 import java.util.List;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;

@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.sql;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.shard.AllReduceRows;
+import io.sparkcollectives.internal.sql.rdd.RowRdds;
 import java.util.Collections;
 import java.util.List;
 import org.apache.spark.rdd.RDD;

@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.sql;
 
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.internal.shard.AllReduceRows;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;

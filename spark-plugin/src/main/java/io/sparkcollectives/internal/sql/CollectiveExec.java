@@ -1,5 +1,7 @@
 package io.sparkcollectives.internal.sql;
 
+import io.sparkcollectives.internal.sql.rdd.OneRowRdd;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.util.List;
 import java.util.Optional;
 import org.apache.spark.rdd.RDD;

@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.sql;
 
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.internal.sql.rdd.SharedRuns;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.spark.rdd.RDD;

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.sql;
 
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.util.List;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.catalyst.analysis.MultiInstanceRelation;

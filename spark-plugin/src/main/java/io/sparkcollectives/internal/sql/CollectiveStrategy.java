@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.sql;
 
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.util.List;
 import java.util.UUID;
 import org.apache.spark.sql.SparkSession;

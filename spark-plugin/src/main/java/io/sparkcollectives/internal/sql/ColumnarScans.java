@@ -8,6 +8,8 @@ import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.columnar.NumericColumn;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import io.sparkcollectives.internal.cudf.OptionalCudf;
+import io.sparkcollectives.internal.sql.rdd.RowRdds;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

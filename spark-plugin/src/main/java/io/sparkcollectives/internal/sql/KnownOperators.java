@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.sql;
 
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.lang.ref.WeakReference;
 import java.util.HashMap;
 import java.util.List;

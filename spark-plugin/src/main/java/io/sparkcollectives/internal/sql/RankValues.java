@@ -1,7 +1,8 @@
 package io.sparkcollectives.internal.sql;
 
 import io.sparkcollectives.api.CollectiveException;
-import io.sparkcollectives.internal.sql.OrderedShuffleRdd.Blocks;
+import io.sparkcollectives.internal.sql.rdd.OrderedShuffleRdd;
+import io.sparkcollectives.internal.sql.rdd.OrderedShuffleRdd.Blocks;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

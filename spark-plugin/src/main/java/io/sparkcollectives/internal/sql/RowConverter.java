@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.sql;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.columnar.RowIterators;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.lang.reflect.Array;
 import java.util.Arrays;
 import java.util.Collection;

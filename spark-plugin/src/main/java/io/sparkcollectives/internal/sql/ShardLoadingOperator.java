@@ -6,6 +6,7 @@ import io.sparkcollectives.internal.comm.RankContext;
 import io.sparkcollectives.internal.executor.RankInput;
 import io.sparkcollectives.internal.executor.SparkSpillFiles;
 import io.sparkcollectives.internal.shard.RankShard;
+import io.sparkcollectives.internal.sql.rdd.WholeCacheRdd;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;

@@ -7,6 +7,8 @@ import io.sparkcollectives.internal.columnar.RowIterators;
 import io.sparkcollectives.internal.comm.RankContext;
 import io.sparkcollectives.internal.shard.AllReduceRows;
 import io.sparkcollectives.internal.shard.RankShard;
+import io.sparkcollectives.internal.sql.rdd.RowRdds;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;

@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.TestCluster;

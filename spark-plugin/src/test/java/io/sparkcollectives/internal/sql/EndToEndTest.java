@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.IOException;
 import java.nio.file.Path;

@@ -11,6 +11,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Reduction;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
+import io.sparkcollectives.internal.sql.rdd.Shuffles;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.TestCluster;
 import java.nio.file.Path;

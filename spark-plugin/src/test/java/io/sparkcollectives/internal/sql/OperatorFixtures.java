@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.sql;
 
 import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.spark.MapOutputTrackerMaster;

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import io.sparkcollectives.internal.columnar.RandomRows;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import java.math.BigDecimal;
 import java.time.Duration;
 import java.time.Instant;

@@ -7,6 +7,7 @@ import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.RankLostException;
 import io.sparkcollectives.api.Shard;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.Serializable;

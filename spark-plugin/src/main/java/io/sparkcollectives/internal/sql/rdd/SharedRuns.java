@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import java.lang.ref.WeakReference;
 import java.util.HashMap;
@@ -9,11 +9,12 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.jspecify.annotations.Nullable;
 
 /** Gives all uses of one result in a query the same stage, since two runs of it could differ. */
-final class SharedRuns {
+public final class SharedRuns {
   /** Weak, so that Spark removes a stage's output once no plan holds it. */
   private final Map<Object, WeakReference<RDD<InternalRow>>> byQuery = new HashMap<>();
 
-  synchronized RDD<InternalRow> of(@Nullable Object query, Supplier<RDD<InternalRow>> stage) {
+  public synchronized RDD<InternalRow> of(
+      @Nullable Object query, Supplier<RDD<InternalRow>> stage) {
     if (query == null) {
       return stage.get();
     }

@@ -1,7 +1,7 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import io.sparkcollectives.api.CollectiveException;
-import io.sparkcollectives.internal.sql.RunHistory.RunReader;
+import io.sparkcollectives.internal.sql.rdd.RunHistory.RunReader;
 import java.io.IOException;
 import java.io.ObjectOutputStream;
 import java.util.ArrayDeque;
@@ -24,7 +24,7 @@ import org.apache.spark.sql.execution.SQLExecution;
  * A function's result, which refuses to add rows of one run to an answer that has rows of another.
  * Spark sees to that only within a job, and not for a cache.
  */
-final class OneRunRdd extends RDD<InternalRow> {
+public final class OneRunRdd extends RDD<InternalRow> {
   private static final long serialVersionUID = 1L;
 
   private final RunHistory history;
@@ -37,7 +37,7 @@ final class OneRunRdd extends RDD<InternalRow> {
   private Set<Integer> partlyDoneStages = Set.of();
   private boolean cached;
 
-  OneRunRdd(RDD<InternalRow> rows, RunHistory history) {
+  public OneRunRdd(RDD<InternalRow> rows, RunHistory history) {
     super(rows, RowRdds.TAG);
     this.history = history;
   }

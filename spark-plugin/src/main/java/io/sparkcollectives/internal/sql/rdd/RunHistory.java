@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import io.sparkcollectives.internal.columnar.BatchCodec;
 import io.sparkcollectives.internal.columnar.RowIterators;
@@ -21,7 +21,7 @@ import scala.Option;
  * which Spark counts before it submits any later stage. Those hold only the JDK's classes, for the
  * driver's RPC threads may not see ours.
  */
-final class RunHistory implements Serializable {
+public final class RunHistory implements Serializable {
   private static final long serialVersionUID = 1L;
 
   /**
@@ -44,7 +44,7 @@ final class RunHistory implements Serializable {
   private final transient Map<Long, long[]> latestWrites = new HashMap<>();
   private final transient Map<RunReader, Long> runsRead = new HashMap<>();
 
-  RunHistory(SparkContext context) {
+  public RunHistory(SparkContext context) {
     writes = context.collectionAccumulator();
     // A task that fails or is killed may have cached its rows by then.
     reads = new CollectionAccumulator<>();
@@ -54,7 +54,7 @@ final class RunHistory implements Serializable {
   /**
    * Passes a rank's batches on, and reports a digest of their rows, whatever their order or form.
    */
-  Iterator<byte[]> digesting(Iterator<byte[]> batches, StructType schema) {
+  public Iterator<byte[]> digesting(Iterator<byte[]> batches, StructType schema) {
     TaskContext task = TaskContext.get();
     long[] write = {task.partitionId(), task.stageId(), task.stageAttemptNumber(), 0};
     // It is sent when the task has ended.

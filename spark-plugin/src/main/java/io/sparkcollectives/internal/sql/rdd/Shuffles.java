@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import io.sparkcollectives.internal.columnar.RoutedBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
@@ -25,7 +25,7 @@ import scala.reflect.ClassTag$;
  * <p>They are not SQL's exchanges. Adaptive execution would merge the partitions of those, and from
  * Spark 4.2 they retry by checksum, which may run some of a barrier stage's tasks without the rest.
  */
-final class Shuffles {
+public final class Shuffles {
   private static final ClassTag<Integer> KEY = ClassTag$.MODULE$.apply(Integer.class);
 
   private Shuffles() {}
@@ -34,7 +34,7 @@ final class Shuffles {
    * Hands a barrier stage's output over to ordinary tasks. That lets Spark retry the stage, which
    * it does not for a job's last, and lets a query read any of its partitions alone.
    */
-  static RDD<byte[]> handOver(RDD<byte[]> batches, int partitions) {
+  public static RDD<byte[]> handOver(RDD<byte[]> batches, int partitions) {
     RDD<RoutedBatch> routed =
         RowRdds.mapPartitionsWithIndex(
             batches,
@@ -46,13 +46,13 @@ final class Shuffles {
   }
 
   /** Returns a shuffle whose partitions {@link OrderedShuffleRdd} reads. */
-  static ShuffleDependency<?, ?, ?> dependency(RDD<RoutedBatch> batches, int targets) {
+  public static ShuffleDependency<?, ?, ?> dependency(RDD<RoutedBatch> batches, int targets) {
     // Its own constructor differs between releases of Spark.
     return dependencyOf(shuffle(batches, targets));
   }
 
   /** Returns the nearest shuffle in a lineage that has one and no branch before it. */
-  static ShuffleDependency<?, ?, ?> dependencyOf(RDD<?> shuffled) {
+  public static ShuffleDependency<?, ?, ?> dependencyOf(RDD<?> shuffled) {
     Dependency<?> parent = shuffled.dependencies().head();
     return parent instanceof ShuffleDependency<?, ?, ?> shuffle
         ? shuffle

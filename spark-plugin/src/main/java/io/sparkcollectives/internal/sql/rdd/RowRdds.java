@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import io.sparkcollectives.internal.columnar.BatchCodec;
 import io.sparkcollectives.internal.columnar.RowIterators;
@@ -18,23 +18,24 @@ import scala.reflect.ClassTag;
 import scala.reflect.ClassTag$;
 
 /** Small operations on RDDs of Spark's internal rows, and of batches of them. */
-final class RowRdds {
+public final class RowRdds {
   static final ClassTag<InternalRow> TAG = ClassTag$.MODULE$.apply(InternalRow.class);
   static final ClassTag<byte[]> BYTES = ClassTag$.MODULE$.apply(byte[].class);
 
   private RowRdds() {}
 
-  static <A, B> RDD<B> mapPartitions(RDD<A> elements, FlatMapFunction<Iterator<A>, B> function) {
+  public static <A, B> RDD<B> mapPartitions(
+      RDD<A> elements, FlatMapFunction<Iterator<A>, B> function) {
     return elements.toJavaRDD().mapPartitions(function).rdd();
   }
 
-  static <A, B> RDD<B> mapPartitionsWithIndex(
+  public static <A, B> RDD<B> mapPartitionsWithIndex(
       RDD<A> elements, Function2<Integer, Iterator<A>, Iterator<B>> function) {
     return elements.toJavaRDD().mapPartitionsWithIndex(function, false).rdd();
   }
 
   /** Returns an RDD and those that it is computed from without a shuffle. */
-  static Set<RDD<?>> stageOf(RDD<?> top) {
+  public static Set<RDD<?>> stageOf(RDD<?> top) {
     Set<RDD<?>> seen = new LinkedHashSet<>(Set.of(top));
     Deque<RDD<?>> pending = new ArrayDeque<>(seen);
     while (!pending.isEmpty()) {
@@ -48,7 +49,7 @@ final class RowRdds {
   }
 
   /** Returns the rows of encoded batches. */
-  static RDD<InternalRow> decode(RDD<byte[]> batches, StructType schema) {
+  public static RDD<InternalRow> decode(RDD<byte[]> batches, StructType schema) {
     return mapPartitions(batches, part -> rowsOf(part, schema));
   }
 

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import io.sparkcollectives.internal.columnar.RowIterators;
 import java.io.Serializable;
@@ -20,25 +20,25 @@ import scala.Product2;
  * Some partitions of a shuffle, each with its batches in the order of the tasks that wrote them.
  * Spark's own reader takes them as they arrive, which differs from run to run.
  */
-final class OrderedShuffleRdd extends RDD<byte[]> {
+public final class OrderedShuffleRdd extends RDD<byte[]> {
   private static final long serialVersionUID = 1L;
 
   /** Each also holds a block of up to {@code spark.network.maxRemoteBlockSizeFetchToMem}. */
   private static final int MOST_READERS = 6;
 
   /** What the writers from {@code firstWriter} to before {@code endWriter} gave a partition. */
-  record Blocks(int partition, int firstWriter, int endWriter) implements Serializable {}
+  public record Blocks(int partition, int firstWriter, int endWriter) implements Serializable {}
 
   private record ShufflePartition(int index, Blocks blocks) implements Partition {}
 
   private final transient List<Blocks> parts;
 
-  OrderedShuffleRdd(ShuffleDependency<?, ?, ?> shuffle, List<Blocks> parts) {
+  public OrderedShuffleRdd(ShuffleDependency<?, ?, ?> shuffle, List<Blocks> parts) {
     super(shuffle.rdd().context(), ScalaSeqs.of(List.of(shuffle)), RowRdds.BYTES);
     this.parts = parts;
   }
 
-  OrderedShuffleRdd(ShuffleDependency<?, ?, ?> shuffle, int first, int count) {
+  public OrderedShuffleRdd(ShuffleDependency<?, ?, ?> shuffle, int first, int count) {
     this(
         shuffle,
         IntStream.range(first, first + count)

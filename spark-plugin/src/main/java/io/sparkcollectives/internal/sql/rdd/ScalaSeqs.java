@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import java.util.ArrayList;
 import java.util.Iterator;
@@ -10,7 +10,7 @@ import scala.collection.JavaConverters;
 public final class ScalaSeqs {
   private ScalaSeqs() {}
 
-  static <T> scala.collection.immutable.List<T> of(List<? extends T> elements) {
+  public static <T> scala.collection.immutable.List<T> of(List<? extends T> elements) {
     return JavaConverters.asScalaBuffer(new ArrayList<T>(elements)).toList();
   }
 
@@ -23,7 +23,7 @@ public final class ScalaSeqs {
     return JavaConverters.asScalaIterator(elements);
   }
 
-  static <T> Iterator<T> toJava(scala.collection.Iterator<T> elements) {
+  public static <T> Iterator<T> toJava(scala.collection.Iterator<T> elements) {
     return JavaConverters.asJavaIterator(elements);
   }
 }

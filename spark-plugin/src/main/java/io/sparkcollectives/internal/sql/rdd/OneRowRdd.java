@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import io.sparkcollectives.internal.columnar.RowIterators;
 import java.util.Iterator;
@@ -22,7 +22,7 @@ import scala.concurrent.duration.Duration;
  * A result of one row. When the driver collects it, the row comes back with its rank's task, which
  * spares a stage. It is shuffled all the same, for any other reader of this run.
  */
-final class OneRowRdd extends RDD<InternalRow> {
+public final class OneRowRdd extends RDD<InternalRow> {
   private static final long serialVersionUID = 1L;
 
   /** Tasks find it set only in a job whose driver waits for the row. */
@@ -43,7 +43,7 @@ final class OneRowRdd extends RDD<InternalRow> {
   }
 
   /** Hands over a barrier stage's one page. */
-  static OneRowRdd of(RDD<byte[]> pages, StructType schema) {
+  public static OneRowRdd of(RDD<byte[]> pages, StructType schema) {
     CollectionAccumulator<byte[]> returned = pages.context().collectionAccumulator();
     RDD<byte[]> copying = RowRdds.mapPartitions(pages, part -> copyingTo(returned, part));
     return new OneRowRdd(Shuffles.handOver(copying, 1), returned, schema);
@@ -64,7 +64,7 @@ final class OneRowRdd extends RDD<InternalRow> {
   }
 
   /** Runs the stage, and returns its row unless that must be read from the shuffle. */
-  Optional<InternalRow> collectDirectly() {
+  public Optional<InternalRow> collectDirectly() {
     context().setLocalProperty(WANTED, Long.toString(returned.id()));
     try {
       FutureAction<?> job = context().submitMapStage(shuffle);

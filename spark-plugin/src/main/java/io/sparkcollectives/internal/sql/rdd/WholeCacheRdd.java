@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
@@ -26,7 +26,7 @@ import org.apache.spark.storage.RDDBlockId;
  * but the shuffles below it are, from which the rank computes a partition that has been lost. If
  * their own output has been lost, Spark makes it again first, even though the cache is whole.
  */
-final class WholeCacheRdd extends RDD<InputBatch> {
+public final class WholeCacheRdd extends RDD<InputBatch> {
   private static final long serialVersionUID = 1L;
 
   private record AllPartitions(int index, List<Partition> parts) implements Partition {}
@@ -40,8 +40,8 @@ final class WholeCacheRdd extends RDD<InputBatch> {
     this.location = new ExecutorCacheTaskLocation(holder.host(), holder.executorId()).toString();
   }
 
-  /** Returns it if one executor holds all of the cache that {@link ColumnarScans} reads here. */
-  static Optional<RDD<InputBatch>> of(RDD<InputBatch> batches) {
+  /** Returns it if one executor holds all of the cache that {@code batches} reads. */
+  public static Optional<RDD<InputBatch>> of(RDD<InputBatch> batches) {
     if (batches.isBarrier()
         || batches.outputDeterministicLevel().equals(DeterministicLevel.INDETERMINATE())) {
       return Optional.empty();

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.sql;
+package io.sparkcollectives.internal.sql.rdd;
 
 import io.sparkcollectives.internal.common.DaemonThreads;
 import java.time.Duration;
