@@ -8,10 +8,12 @@ import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.internal.columnar.Partitions;
 import io.sparkcollectives.internal.columnar.RandomRows;
 import io.sparkcollectives.testing.TestCluster;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -21,6 +23,7 @@ import java.util.stream.Stream;
 import org.apache.spark.ml.linalg.SQLDataTypes;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.sql.Column;
+import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
@@ -30,10 +33,14 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Every reduction of random columns against Spark SQL's aggregate of each element. */
+/**
+ * Every reduction of random columns, read as rows and as columns, against Spark SQL's aggregate of
+ * each element.
+ */
 @Tag("contract")
 @Tag("operators")
 class ReductionPropertyTest {
@@ -74,6 +81,10 @@ class ReductionPropertyTest {
     }
   }
 
+  /** Spark SQL's aggregates of each element of a column. */
+  private record ExpectedColumn(boolean allNull, List<Row> elements) {}
+
+  @TempDir Path folder;
   private Random random;
   private RandomRows values;
   private boolean ansi;
@@ -102,24 +113,48 @@ class ReductionPropertyTest {
     }
     SparkSession spark = TestCluster.shared().newSession();
     spark.conf().set("spark.sql.ansi.enabled", ansi);
-    List<Reduction> reductions =
-        inputs.stream()
-            .flatMap(in -> kinds(in).map(k -> REDUCTIONS.get(k).apply(in.name)))
-            .toList();
-
-    Row result =
-        Collectives.on(Partitions.of(spark, schema, rows))
-            .ranks(ranks)
-            .allReduce(reductions.toArray(Reduction[]::new))
-            .collectAsList()
-            .get(0);
-
+    Dataset<Row> table = Partitions.of(spark, schema, rows);
     List<Row> all = rows.stream().flatMap(List::stream).toList();
-    Iterator<Row> expected = sparkSql(spark, inputs, all);
+    Iterator<Row> aggregates = sparkSql(spark, inputs, all);
+    Map<RandomInput, ExpectedColumn> expected = new LinkedHashMap<>();
     for (RandomInput input : inputs) {
       int ordinal = inputs.indexOf(input);
-      check(input, result, all.stream().allMatch(row -> row.isNullAt(ordinal)), expected);
+      expected.put(
+          input,
+          new ExpectedColumn(
+              all.stream().allMatch(row -> row.isNullAt(ordinal)),
+              Stream.generate(aggregates::next).limit(Math.abs(input.width)).toList()));
     }
+
+    checkAll(table, ranks, "rows", expected);
+
+    // One decimal would have Spark make rows of all columns.
+    expected.keySet().removeIf(input -> input.element instanceof DecimalType);
+    if (seed % 4 == 0) {
+      table.write().mode("overwrite").parquet(folder.toString());
+      checkAll(spark.read().parquet(folder.toString()), ranks, "columns", expected);
+    } else if (seed % 4 == 2) {
+      spark.conf().set("spark.sql.inMemoryColumnarStorage.batchSize", 7);
+      checkAll(table.cache(), ranks, "columns", expected);
+      table.unpersist();
+    }
+  }
+
+  private static void checkAll(
+      Dataset<Row> table, int ranks, String form, Map<RandomInput, ExpectedColumn> expected) {
+    Reduction[] reductions =
+        expected.keySet().stream()
+            .flatMap(in -> kinds(in).map(k -> REDUCTIONS.get(k).apply(in.name)))
+            .toArray(Reduction[]::new);
+    Dataset<Row> reduced = Collectives.on(table).ranks(ranks).allReduce(reductions);
+    Row result = reduced.collectAsList().get(0);
+
+    // The Accelerator chooses the scan.
+    if (!TestCluster.ACCELERATED) {
+      assertThat(reduced.queryExecution().executedPlan().toString())
+          .contains("reads=[" + form + "]");
+    }
+    expected.forEach((input, column) -> check(input, result, column.allNull, column.elements));
   }
 
   /** Each type comes once as a scalar, and once as an array. */
@@ -224,9 +259,7 @@ class ReductionPropertyTest {
     return cell instanceof scala.collection.Seq<?> array ? array.apply(index) : cell;
   }
 
-  private static void check(
-      RandomInput input, Row result, boolean allNull, Iterator<Row> sparkSql) {
-    List<Row> elements = Stream.generate(sparkSql::next).limit(Math.abs(input.width)).toList();
+  private static void check(RandomInput input, Row result, boolean allNull, List<Row> elements) {
     for (Reduction.Kind kind : kinds(input).toList()) {
       String name = REDUCTIONS.get(kind).apply(input.name).name();
       Object actual = result.getAs(name);
