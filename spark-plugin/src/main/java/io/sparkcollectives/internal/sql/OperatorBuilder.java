@@ -193,14 +193,16 @@ public final class OperatorBuilder {
     slots.checkPossible(size);
     if (operator.runsFunction() && !balanced && size > 1) {
       for (Dataset<?> each : inputs) {
-        RowDistribution.warningFor(each.queryExecution().analyzed(), size).ifPresent(LOG::warn);
+        KeyedInputs.warningFor(each, size).ifPresent(LOG::warn);
       }
     }
     CollectiveStrategy.addTo(input.sparkSession());
     String directory = operator.runsFunction() ? checkpointDir : null;
+    List<Boolean> keyed =
+        inputs.stream().map(each -> KeyedInputs.matchesRanks(each, size)).toList();
     return ClassicDatasets.ofPlan(
         input,
         CollectivePlan.of(
-            new StageSpec(operator, size, balanced, timeout, directory, function), inputs));
+            new StageSpec(operator, size, balanced, keyed, timeout, directory, function), inputs));
   }
 }

@@ -11,19 +11,12 @@ import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
 import io.sparkcollectives.internal.sql.rdd.Shuffles;
 import java.io.IOException;
 import java.util.Iterator;
-import java.util.Optional;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.rdd.DeterministicLevel;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
-import org.apache.spark.sql.catalyst.plans.logical.Filter;
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
-import org.apache.spark.sql.catalyst.plans.logical.Project;
-import org.apache.spark.sql.catalyst.plans.logical.RepartitionByExpression;
-import org.apache.spark.sql.catalyst.plans.logical.Sort;
-import org.apache.spark.sql.catalyst.plans.logical.SubqueryAlias;
 import org.apache.spark.sql.execution.RecordBinaryComparator;
 import org.apache.spark.sql.execution.UnsafeExternalRowSorter;
 import org.apache.spark.sql.execution.metric.SQLMetric;
@@ -118,27 +111,6 @@ final class RowDistribution {
         .toJavaRDD()
         .zipPartitions(toRanks(rest, ranks).toJavaRDD(), RowIterators::concat)
         .rdd();
-  }
-
-  /**
-   * Returns a warning if the user has partitioned an input by key, and the ranks will undo that.
-   */
-  static Optional<String> warningFor(LogicalPlan input, int ranks) {
-    if (input instanceof RepartitionByExpression by) {
-      if (by.partitionExpressions().isEmpty() || by.optNumPartitions().contains(ranks)) {
-        return Optional.empty();
-      }
-      return Optional.of(
-          ("The input is partitioned by key, but not into %1$d partitions, so rows of one key may"
-                  + " go to different ranks. To keep them together, use repartition(%1$d, keys).")
-              .formatted(ranks));
-    }
-    boolean keepsPartitions =
-        input instanceof Project
-            || input instanceof Filter
-            || input instanceof SubqueryAlias
-            || (input instanceof Sort sort && !sort.global());
-    return keepsPartitions ? warningFor(input.children().head(), ranks) : Optional.empty();
   }
 
   /** Puts rows in an order that depends only on their bytes. The sorter spills, and cleans up. */

@@ -32,12 +32,18 @@ abstract class ShardLoadingOperator extends CollectiveOperator {
   final List<RDD<InputBatch>> place(List<SparkPlan> children, CollectiveStage stage) {
     List<RDD<InputBatch>> placed = new ArrayList<>();
     for (int i = 0; i < children.size(); i++) {
-      RDD<InputBatch> input = ColumnarScans.read(children.get(i), stage.metrics());
+      RDD<InputBatch> input = read(children, i, stage);
       boolean lone = stage.spec().ranks() == 1 && ColumnarScans.readsCache(children.get(i));
       placed.add(
           place(lone ? WholeCacheRdd.of(input).orElse(input) : input, inputSchemas.get(i), stage));
     }
     return placed;
+  }
+
+  static RDD<InputBatch> read(List<SparkPlan> children, int index, CollectiveStage stage) {
+    RDD<InputBatch> input = ColumnarScans.read(children.get(index), stage.metrics());
+    StageSpec spec = stage.spec();
+    return spec.keyed().get(index) ? KeyedInputs.padded(input, spec.ranks()) : input;
   }
 
   static RDD<InputBatch> place(RDD<InputBatch> input, StructType schema, CollectiveStage stage) {

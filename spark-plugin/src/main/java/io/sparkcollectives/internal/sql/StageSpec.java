@@ -9,11 +9,16 @@ import java.util.StringJoiner;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.jspecify.annotations.Nullable;
 
-/** An operator, and the group that runs it. It is what a plan node holds besides its columns. */
+/**
+ * An operator, and the group that runs it. It is what a plan node holds besides its columns.
+ *
+ * @param keyed for each input, whether it {@link KeyedInputs#matchesRanks}
+ */
 record StageSpec(
     CollectiveOperator operator,
     int ranks,
     boolean balanced,
+    List<Boolean> keyed,
     @Nullable Duration timeout,
     @Nullable String checkpointDir,
     String function)

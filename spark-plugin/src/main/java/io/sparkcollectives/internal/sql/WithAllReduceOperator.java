@@ -56,7 +56,7 @@ final class WithAllReduceOperator extends ShardLoadingOperator {
   RDD<InternalRow> execute(List<SparkPlan> children, CollectiveStage stage) {
     StageSpec spec = stage.spec();
     StageMetrics metrics = stage.metrics();
-    RDD<InputBatch> input = ColumnarScans.read(children.get(0), metrics);
+    RDD<InputBatch> input = read(children, 0, stage);
     RDD<byte[]> batches =
         spec.balanced()
                 || RowDistribution.canStay(input, spec.ranks())

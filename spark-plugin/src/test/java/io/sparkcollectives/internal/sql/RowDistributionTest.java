@@ -82,6 +82,21 @@ class RowDistributionTest {
     assertThat(keys.stream().flatMap(own -> own.stream().distinct())).doesNotHaveDuplicates();
   }
 
+  /** Spark makes fewer ranges than it was asked for if it finds few keys. */
+  @Test
+  @Tag("versions")
+  void aRepartitionByRangeKeepsKeysTogetherHoweverFewTheyAre() {
+    Dataset<Row> ranges =
+        spark.range(0, 6, 1, 2).selectExpr("id % 2 k").repartitionByRange(4, functions.col("k"));
+
+    assertThat(collect(idsOf(ranges, 4)))
+        .containsExactly(List.of(0L, 0L, 0L), List.of(1L, 1L, 1L), List.of(), List.of());
+    Dataset<Row> beside = Collectives.on(ranges).ranks(4).withAllReduce(Reduction.count());
+    assertThat(beside.selectExpr("int(k) = spark_partition_id()").collectAsList())
+        .hasSize(6)
+        .containsOnly(row(true));
+  }
+
   @Test
   void aLineageThatSparkRefusesIsShuffledWithItsPartitionsIntact() {
     Dataset<Row> ids = idsOf(spark.range(0, 3, 1, 1).union(spark.range(3, 5, 1, 2)), 3);
@@ -184,6 +199,11 @@ class RowDistributionTest {
       var split = idsOf(rows.repartition(5, rows.col("id")).where("id > 1"), 3);
       assertThat(warnings.containing("repartition(3, keys)")).hasSize(1);
       assertThat(collect(split)).hasSize(3);
+
+      rows.repartition(5, rows.col("id")).createOrReplaceTempView("keyed");
+      var unusedView = idsOf(spark.table("keyed"), 2);
+      spark.catalog().dropTempView("keyed");
+      assertThat(warnings.containing("repartition(2, keys)")).hasSize(1);
     }
   }
 
