@@ -170,8 +170,8 @@ public final class Reduction implements Serializable {
   }
 
   /**
-   * Returns the name of the result's column. That of an expression with no {@link #as} is a draft,
-   * until an operator has Spark SQL name it.
+   * Returns the name of the result's column. That of an expression with no {@link #as} is
+   * provisional, until an operator has Spark SQL name it.
    */
   public String name() {
     return name;

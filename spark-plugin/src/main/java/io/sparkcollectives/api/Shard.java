@@ -55,7 +55,8 @@ public interface Shard extends AutoCloseable {
    * holds at most {@code maxBytes}, or else one row. A batch is closed when the next is taken, and
    * the last when another pass begins.
    *
-   * <p>Ranks may have different numbers of batches, and an empty rank has none.
+   * <p>Ranks may have different numbers of batches, and an empty rank has none. A sparse vector
+   * counts by what it stores, so its {@link #column} can take more.
    */
   Iterable<Shard> batches(long maxBytes);
 

@@ -36,7 +36,7 @@ public record ArrowColumn(
     List<ArrowColumn> children) {
 
   /** Returns columns of equal length as rows. */
-  public static Iterator<InternalRow> toRows(List<ArrowColumn> columns) {
+  static Iterator<InternalRow> toRows(List<ArrowColumn> columns) {
     return IntStream.range(0, columns.get(0).rows).mapToObj(row -> struct(columns, row)).iterator();
   }
 

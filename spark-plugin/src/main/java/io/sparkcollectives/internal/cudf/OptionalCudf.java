@@ -15,7 +15,7 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Internal: the way into this package for code that must also run without cuDF's jar. */
+/** The entry point of this package for code that must also run without cuDF's jar. */
 public final class OptionalCudf {
   private static final Logger LOG = LoggerFactory.getLogger(OptionalCudf.class);
   private static final boolean PRESENT =

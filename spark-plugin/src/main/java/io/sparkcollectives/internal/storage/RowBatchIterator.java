@@ -17,7 +17,10 @@ public final class RowBatchIterator implements Iterator<Iterator<UnsafeRow>> {
   private final int[] smallintArrays;
   private @Nullable UnsafeRow ahead;
 
-  /** A run holds at most {@code maxBytes}, both as rows and as dense columns, or else one row. */
+  /**
+   * A run holds at most {@code maxBytes}, both as rows and as dense columns, or else one row. A
+   * sparse vector counts by what it stores.
+   */
   public RowBatchIterator(RowStore store, long maxBytes) {
     this.rows = store.rows();
     this.maxBytes = maxBytes;
@@ -33,7 +36,7 @@ public final class RowBatchIterator implements Iterator<Iterator<UnsafeRow>> {
     ahead = rows.hasNext() ? rows.next() : null;
   }
 
-  /** Only smallints take more room in a buffer than in a row. */
+  /** Smallints take more room in a buffer than in a row. */
   private long weight(UnsafeRow row) {
     long bytes = row.getSizeInBytes();
     for (int ordinal : smallintArrays) {
