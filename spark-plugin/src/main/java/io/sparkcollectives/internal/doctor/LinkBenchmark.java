@@ -88,10 +88,14 @@ final class LinkBenchmark {
    */
   static Map<Integer, String> nameEnds(List<String> executors, List<Integer> devices) {
     Map<String, List<Integer>> ranksOf = new HashMap<>();
-    for (int rank = 0; rank < executors.size(); rank++) {
-      ranksOf.computeIfAbsent(executors.get(rank), unused -> new ArrayList<>()).add(rank);
-    }
     boolean gpus = devices.get(0) >= 0;
+    for (int rank = 0; rank < executors.size(); rank++) {
+      List<Integer> ranks =
+          ranksOf.computeIfAbsent(executors.get(rank), unused -> new ArrayList<>());
+      if (!gpus || ranks.stream().map(devices::get).noneMatch(devices.get(rank)::equals)) {
+        ranks.add(rank);
+      }
+    }
     int most = gpus ? executors.size() : (ranksOf.size() == 1 ? 2 : 1);
     Map<Integer, String> names = new TreeMap<>();
     ranksOf.forEach(

@@ -76,6 +76,9 @@ class AllReduceAndLinkChecksTest {
     List<String> executors = List.of("7", "8", "7");
     assertThat(LinkBenchmark.nameEnds(executors, List.of(3, 0, 1)))
         .isEqualTo(Map.of(0, "7:3", 1, "8", 2, "7:1"));
+    assertThat(LinkBenchmark.nameEnds(executors, List.of(0, 0, 0)))
+        .as("ranks that share a GPU")
+        .isEqualTo(Map.of(0, "7", 1, "8"));
     assertThat(LinkBenchmark.nameEnds(executors, List.of(-1, -1, -1)))
         .isEqualTo(Map.of(0, "7", 1, "8"));
   }
