@@ -72,7 +72,7 @@ final class FlagParser {
     if (!known.containsAll(chosen)) {
       throw refusal(names, "all, or among " + String.join(", ", known), value);
     }
-    return chosen.stream().map(name -> all.get(known.indexOf(name))).toList();
+    return chosen.stream().distinct().map(name -> all.get(known.indexOf(name))).toList();
   }
 
   void refuseOthers() {
