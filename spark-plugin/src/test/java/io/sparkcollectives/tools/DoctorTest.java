@@ -4,6 +4,9 @@ import static io.sparkcollectives.tools.Doctor.FIT;
 import static io.sparkcollectives.tools.Doctor.UNFIT;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Map;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
@@ -12,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
 
 /** The whole tool, on the CPU backend. */
 @Timeout(600)
@@ -51,7 +55,9 @@ class DoctorTest {
   }
 
   @Test
-  void allFaultsOfTheSettingsAndTheExecutorsAreNamedInOneRun() {
+  void allFaultsOfTheSettingsAndTheExecutorsAreNamedInOneRun(@TempDir Path directory)
+      throws IOException {
+    Path ncclConf = Files.writeString(directory.resolve("nccl.conf"), "NCCL_SOCKET_IFNAME=nosuch1");
     DoctorRun run =
         DoctorRun.onCluster(
             1,
@@ -70,8 +76,8 @@ class DoctorTest {
                 "barrier",
                 "spark.executorEnv.NCCL_COMM_ID",
                 "anywhere",
-                "spark.executorEnv.NCCL_SOCKET_IFNAME",
-                "nosuch1",
+                "spark.executorEnv.NCCL_CONF_FILE",
+                ncclConf.toString(),
                 // No library is found for this platform, even on a host that has NCCL.
                 "spark.executor.extraJavaOptions",
                 "-Dorg.bytedeco.javacpp.platform=none"));

@@ -69,7 +69,7 @@ public record Setting<T>(String name, String byDefault, Function<String, T> pars
         if (millis < JavaUtils.timeStringAsMs(least)) {
           throw new IllegalArgumentException(wanted);
         }
-        return Duration.ofMillis(millis);
+        return Duration.ofMillis(Math.min(millis, FailureConfig.LONGEST.toMillis()));
       } catch (NumberFormatException e) {
         throw new IllegalArgumentException(wanted, e);
       }

@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.internal.protocol.FailureConfig;
+import io.sparkcollectives.internal.transport.nccl.NcclConfFiles;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.HashMap;
@@ -28,6 +29,7 @@ public record Settings(
     Duration keepCommunicator,
     String logs,
     boolean gang,
+    Duration clientTimeout,
     Map<String, String> ncclEnvironment)
     implements Serializable {
   public static final Setting<String> BACKEND =
@@ -151,11 +153,6 @@ public record Settings(
           SCHEDULING,
           CLIENT_TIMEOUT);
 
-  /** Only the driver needs this. */
-  public static Duration clientTimeout(Map<String, String> conf) {
-    return CLIENT_TIMEOUT.read(conf);
-  }
-
   /**
    * Reads Spark's configuration and the process's environment.
    *
@@ -188,6 +185,7 @@ public record Settings(
         KEEP_COMMUNICATOR.read(all),
         LOGS.read(all),
         isGang(all),
+        CLIENT_TIMEOUT.read(all),
         nccl ? variables.forExecutors() : Map.of());
   }
 
@@ -198,7 +196,7 @@ public record Settings(
 
   /** Throws {@link IllegalStateException} if the settings ask for what Spark refuses. */
   public static void checkSchedulable(Map<String, String> conf) {
-    if (SparkSettings.isDynamic(conf) && "barrier".equals(conf.get(SCHEDULING.key()))) {
+    if (SparkSettings.isDynamic(conf) && !isGang(conf)) {
       throw new IllegalStateException(
           "%s is barrier, which Spark refuses under dynamic allocation. Remove that setting, or set %s=false."
               .formatted(SCHEDULING.key(), SparkSettings.DYNAMIC_ALLOCATION));
@@ -215,6 +213,17 @@ public record Settings(
                     key, Setting.PREFIX, ALL.stream().map(Setting::name).collect(joining(", "))));
       }
     }
+  }
+
+  /**
+   * Returns the variables that NCCL would see in an executor. Its own environment wins over the
+   * driver's variables, and both over NCCL's files.
+   */
+  public Map<String, String> ncclVariablesIn(Map<String, String> environment) {
+    Map<String, String> variables = new HashMap<>(ncclEnvironment);
+    variables.putAll(environment);
+    NcclConfFiles.read(variables).forEach(variables::putIfAbsent);
+    return variables;
   }
 
   /** Returns whether a rank's Python output goes to the driver. */
@@ -241,6 +250,7 @@ public record Settings(
         keepCommunicator,
         logs,
         gang,
+        clientTimeout,
         ncclEnvironment);
   }
 }

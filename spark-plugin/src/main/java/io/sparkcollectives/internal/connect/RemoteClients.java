@@ -41,7 +41,7 @@ final class RemoteClients extends SparkListener {
     }
     RemoteClient client =
         byJobTag.computeIfAbsent(
-            jobTag, tag -> new RemoteClient(tag, services.clientTimeout(), clock::now));
+            jobTag, tag -> new RemoteClient(tag, services.settings().clientTimeout(), clock::now));
     client.noteHeard();
     return client;
   }
@@ -75,7 +75,7 @@ final class RemoteClients extends SparkListener {
   }
 
   private synchronized void check(DriverServices services) {
-    Duration timeout = services.clientTimeout();
+    Duration timeout = services.settings().clientTimeout();
     for (RemoteClient client : List.copyOf(byJobTag.values())) {
       for (int job : client.takeAbandonedJobs()) {
         String reason =

@@ -42,7 +42,8 @@ final class ExecutorChecks {
               + " between them, or remove it to use Spark's own.";
       case CHECK_VARIABLES ->
           "The variable comes from the executor's own environment: look in the worker's"
-              + " conf/spark-env.sh, or in the image.";
+              + " conf/spark-env.sh, in the image, and in NCCL_CONF_FILE, ~/.nccl.conf and"
+              + " /etc/nccl.conf.";
       case LOAD_LIBRARIES -> librariesFix(failedStep, executor);
       case TAKE_GPU ->
           "Compare the discovery script's output with nvidia-smi on that host, and see there"

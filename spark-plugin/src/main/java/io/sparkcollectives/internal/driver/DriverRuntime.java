@@ -24,7 +24,6 @@ import io.sparkcollectives.internal.scheduling.RankLocality;
 import io.sparkcollectives.internal.scheduling.SchedulerActions;
 import io.sparkcollectives.internal.scheduling.StageListener;
 import io.sparkcollectives.internal.ui.CollectivesTab;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutorService;
@@ -55,7 +54,6 @@ public final class DriverRuntime implements DriverPlugin {
       Coordinator coordinator,
       SchedulerActions scheduler,
       CheckpointIndex checkpoints,
-      Duration clientTimeout,
       ScheduledExecutorService actions,
       List<ScheduledExecutorService> threads) {
     /** Runs a check until Spark stops, on a thread that may wait for Spark's scheduler. */
@@ -92,7 +90,6 @@ public final class DriverRuntime implements DriverPlugin {
   public Map<String, String> init(SparkContext context, PluginContext plugin) {
     Map<String, String> conf = SparkSettings.toMap(context.conf());
     Settings settings = Settings.read(conf, System.getenv());
-    Duration clientTimeout = Settings.clientTimeout(conf);
     // Actions may wait for Spark's scheduler, and kills for the cluster manager. Ticks must not.
     ScheduledExecutorService ticks = newThread("coordinator");
     ScheduledExecutorService actions = newThread("scheduler-actions");
@@ -140,7 +137,6 @@ public final class DriverRuntime implements DriverPlugin {
             coordinator,
             scheduler,
             checkpoints,
-            clientTimeout,
             actions,
             List.of(ticks, actions, kills));
     current = running;

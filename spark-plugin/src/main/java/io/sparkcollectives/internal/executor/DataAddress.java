@@ -4,13 +4,11 @@ import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.internal.conf.InterfacePattern;
 import io.sparkcollectives.internal.conf.NcclVariables;
 import io.sparkcollectives.internal.conf.Settings;
-import io.sparkcollectives.internal.transport.nccl.NcclConfFiles;
 import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 
@@ -19,12 +17,8 @@ final class DataAddress {
   private DataAddress() {}
 
   static InetAddress of(Settings settings, Map<String, String> environment, String host) {
-    Map<String, String> variables = new HashMap<>();
-    if (settings.backend() == Backend.NCCL) {
-      variables.putAll(settings.ncclEnvironment());
-      variables.putAll(environment);
-      NcclConfFiles.read(variables).forEach(variables::putIfAbsent);
-    }
+    Map<String, String> variables =
+        settings.backend() == Backend.NCCL ? settings.ncclVariablesIn(environment) : Map.of();
     String name =
         Optional.ofNullable(variables.get(NcclVariables.SOCKET_INTERFACE))
             .flatMap(pattern -> firstMatching(new InterfacePattern(pattern)))

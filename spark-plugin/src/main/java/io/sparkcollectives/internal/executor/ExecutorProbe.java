@@ -18,7 +18,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.TreeMap;
 import java.util.function.Supplier;
 
 /** Takes the steps by which a rank gets ready, outside any group, and notes those that fail. */
@@ -43,11 +42,9 @@ public final class ExecutorProbe {
     if (settings.backend() == Backend.CPU) {
       return new ProbeResult(network, Versions.NONE, List.of(), Map.of(), failedSteps);
     }
-    Map<String, String> variables = new TreeMap<>(settings.ncclEnvironment());
-    attempt(
-            SetupStep.CHECK_VARIABLES,
-            () -> new NcclVariables(Map.of(), System.getenv()).forExecutors())
-        .ifPresent(variables::putAll);
+    NcclVariables seen = new NcclVariables(Map.of(), settings.ncclVariablesIn(System.getenv()));
+    Map<String, String> variables =
+        attempt(SetupStep.CHECK_VARIABLES, seen::forExecutors).orElse(settings.ncclEnvironment());
     // Before the versions, whose first try would use up the reason for a failure.
     List<Gpu> gpus =
         attempt(SetupStep.LOAD_LIBRARIES, NcclLoader::load)

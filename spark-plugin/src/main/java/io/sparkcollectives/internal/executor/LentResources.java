@@ -3,7 +3,6 @@ package io.sparkcollectives.internal.executor;
 import io.sparkcollectives.internal.conf.NcclVariables;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.conf.SparkSettings;
-import io.sparkcollectives.internal.transport.nccl.NcclConfFiles;
 import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -31,9 +30,7 @@ public final class LentResources {
   public static Map<String, String> variables(Settings settings) {
     ExecutorRuntime.ExecutorServices executor = ExecutorRuntime.get();
     Map<String, String> variables = new HashMap<>(settings.ncclEnvironment());
-    Map<String, String> given = new HashMap<>(variables);
-    given.putAll(System.getenv());
-    NcclConfFiles.read(given).forEach(given::putIfAbsent);
+    Map<String, String> given = settings.ncclVariablesIn(System.getenv());
     InetAddress network =
         NetworkInterfaces.addressOf(
             settings.networkInterface(), SparkSettings.listeningHost(executor.location.executor()));

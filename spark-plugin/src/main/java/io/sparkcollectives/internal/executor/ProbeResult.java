@@ -9,7 +9,7 @@ import java.util.Map;
  *
  * @param network where the executor's ranks would listen
  * @param gpus those that Spark gave the executor, or all visible ones where it hands out none
- * @param ncclVariables the executor's own, and those that the driver adds
+ * @param ncclVariables the executor's own, and those that the driver and NCCL's files add
  */
 public record ProbeResult(
     Network network,

@@ -36,6 +36,7 @@ class SettingsTest {
                 Duration.ofMinutes(1),
                 "rank0",
                 false,
+                Duration.ofSeconds(30),
                 Map.of()));
   }
 
@@ -82,6 +83,12 @@ class SettingsTest {
             .failureConfig();
     assertThat(List.of(failureConfig.asyncErrorHandling(), failureConfig.blockingWait()))
         .containsExactly(isAsync, isBlocking);
+  }
+
+  @Test
+  void cutsTimesWhoseNanosecondsWouldOverflow() {
+    Map<String, String> conf = Map.of(Settings.KEEP_COMMUNICATOR.key(), "999999d");
+    assertThat(Settings.read(conf, Map.of()).keepCommunicator()).isEqualTo(FailureConfig.LONGEST);
   }
 
   @Test

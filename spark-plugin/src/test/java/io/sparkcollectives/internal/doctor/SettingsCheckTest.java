@@ -21,6 +21,7 @@ class SettingsCheckTest {
   @ParameterizedTest
   @CsvSource({
     "spark.collectives.backend, gpu, 'must be one of auto, nccl, cpu'",
+    "spark.collectives.clientTimeout, 1s, at least 3s",
     "spark.executorEnv.NCCL_COMM_BLOCKING, 1, no abort can reach",
     "spark.executorEnv.NCCL_BLOCKING_WAIT, yes, 'must be one of 0, 1'"
   })
@@ -41,6 +42,15 @@ class SettingsCheckTest {
     SettingsCheck check = check(key, value, Map.of());
     assertOnly(check.findings(), ERROR, "", problem, "Set it to 1");
     assertThat(check.canStart()).isFalse();
+  }
+
+  @Test
+  void barrierStagesUnderDynamicAllocationAreSetAsideHoweverTheyAreSpelt() {
+    Map<String, String> conf = new HashMap<>(GPU_SETTINGS);
+    conf.put("spark.dynamicAllocation.enabled", "true");
+    conf.put("spark.collectives.scheduling", "BARRIER");
+    assertOnly(
+        SettingsCheck.of(conf, Map.of()).findings(), ERROR, "", "Spark refuses", "scheduling");
   }
 
   @Test
