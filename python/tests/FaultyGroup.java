@@ -1,10 +1,10 @@
 import io.sparkcollectives.api.TransportException;
 import io.sparkcollectives.internal.comm.LocalGroupRunner;
 import io.sparkcollectives.internal.conf.Settings;
-import io.sparkcollectives.internal.executor.SparkObjectCodec;
 import io.sparkcollectives.internal.memory.HostDevice;
 import io.sparkcollectives.internal.memory.SharedRegion;
 import io.sparkcollectives.internal.python.LocalGroupServer;
+import io.sparkcollectives.internal.rpc.SparkObjectCodec;
 import io.sparkcollectives.internal.transport.Transport;
 import io.sparkcollectives.internal.transport.cpu.CpuTransport;
 import java.lang.reflect.InvocationTargetException;

@@ -11,6 +11,7 @@ import io.sparkcollectives.internal.conf.SparkSettings;
 import io.sparkcollectives.internal.protocol.GroupId;
 import io.sparkcollectives.internal.protocol.GroupSpec;
 import io.sparkcollectives.internal.protocol.RankLocation;
+import io.sparkcollectives.internal.rpc.SparkObjectCodec;
 import io.sparkcollectives.internal.session.LinkProber;
 import io.sparkcollectives.internal.session.RankSession;
 import java.net.InetAddress;

@@ -3,7 +3,7 @@ package io.sparkcollectives.internal.ml;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.internal.comm.ObjectCodec;
-import io.sparkcollectives.internal.executor.SparkObjectCodec;
+import io.sparkcollectives.internal.rpc.SparkObjectCodec;
 import java.io.Serializable;
 
 /** Results and checkpoints travel as bytes, so that users need not register them with Kryo. */

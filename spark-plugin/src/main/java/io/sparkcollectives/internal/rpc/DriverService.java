@@ -1,17 +1,16 @@
 package io.sparkcollectives.internal.rpc;
 
+import static java.util.Objects.requireNonNullElse;
+
+import io.sparkcollectives.api.CollectiveException;
 import java.io.Serializable;
-import java.nio.ByteBuffer;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
-import org.apache.commons.lang3.SerializationUtils;
-import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.rpc.RpcEndpointRef;
 import org.apache.spark.rpc.RpcEnv;
 import org.apache.spark.rpc.RpcTimeout;
-import org.apache.spark.serializer.JavaSerializer;
 import org.apache.spark.util.RpcUtils;
 import org.apache.spark.util.ThreadUtils;
 import org.jspecify.annotations.Nullable;
@@ -32,7 +31,9 @@ public final class DriverService<S> {
   private static final RpcTimeout NO_LIMIT =
       new RpcTimeout(FiniteDuration.apply(365, TimeUnit.DAYS), "a year");
 
-  private static final JavaSerializer SERIALIZER = new JavaSerializer(new SparkConf(false));
+  /** Spark's own class loader may not see this library, so messages pass as bytes. */
+  private static final SparkObjectCodec CODEC =
+      SparkObjectCodec.java(DriverService.class.getClassLoader());
 
   private final String name;
   private final SparkEnv env = SparkEnv.get();
@@ -45,14 +46,13 @@ public final class DriverService<S> {
 
   /** The result fails with what the service threw, or else with an error of Spark's RPC. */
   public <R> CompletableFuture<R> call(Call<S, R> call) {
-    Future<byte[]> reply =
-        driver().ask(SerializationUtils.serialize(call), NO_LIMIT, ClassTag.apply(byte[].class));
+    Future<byte[]> reply = driver().ask(CODEC.encode(call), NO_LIMIT, ClassTag.apply(byte[].class));
     return toJava(reply).thenCompose(DriverService::resultOf);
   }
 
   @SuppressWarnings("unchecked") // It is what the call returned.
   private static <R> CompletableFuture<R> resultOf(byte[] encoded) {
-    Reply reply = (Reply) decode(encoded);
+    Reply reply = (Reply) CODEC.decode(encoded);
     return reply.error == null
         ? CompletableFuture.completedFuture((R) reply.value)
         : CompletableFuture.failedFuture(reply.error);
@@ -76,13 +76,6 @@ public final class DriverService<S> {
     return result;
   }
 
-  /** Spark's own class loader may not see this library, so messages pass as bytes. */
-  private static Object decode(byte[] bytes) {
-    return SERIALIZER
-        .newInstance()
-        .deserialize(ByteBuffer.wrap(bytes), DriverService.class.getClassLoader(), ClassTag.Any());
-  }
-
   public static <S> void serve(RpcEnv rpc, String name, S service) {
     rpc.setupEndpoint(
         name, new ReplyingEndpoint(rpc, (call, reply) -> answer(service, call, reply)));
@@ -91,10 +84,18 @@ public final class DriverService<S> {
   @SuppressWarnings("unchecked") // Executors send a service only its own calls.
   private static <S> void answer(S service, byte[] call, Consumer<byte[]> reply) {
     var unused =
-        ((Call<S, ?>) decode(call))
+        ((Call<S, ?>) CODEC.decode(call))
             .on(service)
-            .whenComplete(
-                (value, error) ->
-                    reply.accept(SerializationUtils.serialize(new Reply(value, error))));
+            .whenComplete((value, error) -> reply.accept(encode(new Reply(value, error))));
+  }
+
+  /** A reply that cannot be serialized becomes an error's text, or the caller would get none. */
+  private static byte[] encode(Reply reply) {
+    try {
+      return CODEC.encode(reply);
+    } catch (RuntimeException | Error e) {
+      String text = requireNonNullElse(reply.error, e).toString();
+      return CODEC.encode(new Reply(null, new CollectiveException(text)));
+    }
   }
 }

@@ -1,2 +1,2 @@
-/** Messages between executors and the driver, over Spark's RPC. */
+/** Messages between executors and the driver, over Spark's RPC, and objects as bytes. */
 package io.sparkcollectives.internal.rpc;

@@ -4,7 +4,7 @@ import io.sparkcollectives.api.CollectiveException;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.common.ByteSizes;
 import io.sparkcollectives.internal.common.PieceOutputStream;
-import io.sparkcollectives.internal.executor.SparkObjectCodec;
+import io.sparkcollectives.internal.rpc.SparkObjectCodec;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;

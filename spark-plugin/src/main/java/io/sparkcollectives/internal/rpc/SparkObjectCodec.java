@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.executor;
+package io.sparkcollectives.internal.rpc;
 
 import io.sparkcollectives.internal.comm.ObjectCodec;
 import java.io.InputStream;
