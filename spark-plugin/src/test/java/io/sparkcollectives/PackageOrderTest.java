@@ -40,6 +40,7 @@ class PackageOrderTest {
           "/cudf",
           "shard",
           "conf",
+          "network",
           "rpc",
           "checkpoint",
           "executor",

@@ -12,6 +12,7 @@ import io.sparkcollectives.internal.executor.ProbeResult.SetupStep;
 import io.sparkcollectives.internal.executor.ProbeResult.Versions;
 import io.sparkcollectives.internal.memory.cuda.CudaDevice;
 import io.sparkcollectives.internal.memory.cuda.CudaRuntime;
+import io.sparkcollectives.internal.network.NetworkInterfaces;
 import io.sparkcollectives.internal.transport.nccl.NcclLibrary;
 import java.net.InetAddress;
 import java.util.ArrayList;

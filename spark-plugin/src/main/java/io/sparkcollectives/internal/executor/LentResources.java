@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.executor;
 import io.sparkcollectives.internal.conf.NcclVariables;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.conf.SparkSettings;
+import io.sparkcollectives.internal.network.NetworkInterfaces;
 import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;

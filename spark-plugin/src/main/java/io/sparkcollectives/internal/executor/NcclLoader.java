@@ -6,6 +6,7 @@ import io.sparkcollectives.internal.conf.NcclVariables;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.memory.cuda.CudaDevice;
 import io.sparkcollectives.internal.memory.cuda.CudaRuntime;
+import io.sparkcollectives.internal.network.NetworkInterfaces;
 import io.sparkcollectives.internal.transport.nccl.CommunicatorCache;
 import io.sparkcollectives.internal.transport.nccl.NcclLibrary;
 import io.sparkcollectives.internal.transport.nccl.NcclTransport;

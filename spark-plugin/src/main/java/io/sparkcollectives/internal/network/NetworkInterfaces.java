@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.executor;
+package io.sparkcollectives.internal.network;
 
 import static java.util.stream.Collectors.joining;
 
@@ -15,14 +15,14 @@ import java.util.Optional;
 import java.util.stream.Stream;
 
 /** Chooses the network on which ranks meet. */
-final class NetworkInterfaces {
+public final class NetworkInterfaces {
   private NetworkInterfaces() {}
 
   /**
    * Returns the address of the first of the comma-separated interfaces that has one here, or if
    * none is named {@code host}'s. Hosts need not have the same names for one network.
    */
-  static InetAddress addressOf(String interfaceNames, String host) {
+  public static InetAddress addressOf(String interfaceNames, String host) {
     try {
       if (interfaceNames.isEmpty()) {
         return InetAddress.getByName(host);
@@ -57,7 +57,7 @@ final class NetworkInterfaces {
         .min(Comparator.comparing(address -> address instanceof Inet6Address));
   }
 
-  static Optional<String> interfaceOf(InetAddress address) {
+  public static Optional<String> interfaceOf(InetAddress address) {
     try {
       return Optional.ofNullable(NetworkInterface.getByInetAddress(address))
           .map(NetworkInterface::getName);

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.executor;
+package io.sparkcollectives.internal.network;
 
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.executor;
+package io.sparkcollectives.internal.network;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

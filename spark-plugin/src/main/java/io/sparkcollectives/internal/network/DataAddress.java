@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.executor;
+package io.sparkcollectives.internal.network;
 
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.internal.conf.InterfacePattern;
@@ -13,10 +13,10 @@ import java.util.Map;
 import java.util.Optional;
 
 /** Finds the address over which a rank's data travels. The user may choose one for NCCL alone. */
-final class DataAddress {
+public final class DataAddress {
   private DataAddress() {}
 
-  static InetAddress of(Settings settings, Map<String, String> environment, String host) {
+  public static InetAddress of(Settings settings, Map<String, String> environment, String host) {
     Map<String, String> variables =
         settings.backend() == Backend.NCCL ? settings.ncclVariablesIn(environment) : Map.of();
     String name =

@@ -1,4 +1,4 @@
-package io.sparkcollectives.internal.executor;
+package io.sparkcollectives.internal.network;
 
 import io.sparkcollectives.internal.common.DaemonThreads;
 import io.sparkcollectives.internal.common.Formatting;
@@ -27,7 +27,7 @@ import org.slf4j.LoggerFactory;
  * Tries the links from this host over TCP, on a thread of its own. It has sockets only while the
  * group is halted, and shares nothing with the transport, which may be stuck.
  */
-final class TcpLinkProber implements LinkProber {
+public final class TcpLinkProber implements LinkProber {
   private static final Logger LOG = LoggerFactory.getLogger(TcpLinkProber.class);
   private static final long POLL_MILLIS = 10;
 
@@ -45,7 +45,7 @@ final class TcpLinkProber implements LinkProber {
   private TcpLinkProber() {}
 
   /** Starts to listen, on the address over which the rank's data travels. */
-  static LinkProber start(Supplier<InetAddress> address) {
+  public static LinkProber start(Supplier<InetAddress> address) {
     TcpLinkProber prober = new TcpLinkProber();
     DaemonThreads.start("link-probe", () -> prober.run(address));
     return prober;
