@@ -19,6 +19,7 @@ import io.sparkcollectives.internal.scheduling.AvailableSlots;
 import io.sparkcollectives.internal.scheduling.ExecutorTracker;
 import io.sparkcollectives.internal.scheduling.GangScheduler;
 import io.sparkcollectives.internal.scheduling.GroupRdd;
+import io.sparkcollectives.internal.scheduling.GroupScheduler;
 import io.sparkcollectives.internal.scheduling.PendingStages;
 import io.sparkcollectives.internal.scheduling.RankLocality;
 import io.sparkcollectives.internal.scheduling.SchedulerActions;
@@ -109,15 +110,17 @@ public final class DriverRuntime implements DriverPlugin {
         new RankLocality(
             settings.backend() == Backend.NCCL && !settings.keepCommunicator().isZero());
     PendingStages pending = new PendingStages(context, coordinator, slots, scheduler, settings);
-    GangScheduler gangs = settings.gang() ? new GangScheduler(context, coordinator::knows) : null;
-    if (gangs != null) {
+    GroupScheduler groups = GroupScheduler.BARRIER;
+    if (settings.gang()) {
+      GangScheduler gangs = new GangScheduler(context, pending, coordinator::knows);
+      groups = gangs;
       DriverService.serve(rpc, GangAdmission.ENDPOINT, gangs);
       repeat(actions, gangs::check, Coordinator.TICK_MILLIS);
     }
     CheckpointIndex checkpoints = new CheckpointIndex(context, scheduler::stageProgressed);
     DriverService.serve(rpc, CheckpointIndex.ENDPOINT, checkpoints);
     StageListener listener =
-        new StageListener(coordinator, slots, scheduler, locality, pending, gangs);
+        new StageListener(coordinator, slots, scheduler, locality, pending, groups);
     // A queue of its own, so that a slow listener cannot delay the news of a lost executor.
     context.listenerBus().addToQueue(executors, "collectives");
     context.listenerBus().addToQueue(listener, "collectives");

@@ -30,7 +30,7 @@ import scala.Option;
  * each for ever. If it gets no further while others wait, it lets go, and later holds on for twice
  * as long.
  */
-public final class GangScheduler implements GangAdmission {
+public final class GangScheduler implements GroupScheduler, GangAdmission {
   private static final long FIRST_HOLD_NANOS = TimeUnit.SECONDS.toNanos(5);
 
   /** Spark would start another twin at once. */
@@ -64,6 +64,7 @@ public final class GangScheduler implements GangAdmission {
 
   private final SlotOffers offers;
   private final ExecutorDemand demand;
+  private final PendingStages pending;
   private final Predicate<GroupId> hasBegun;
 
   /** In the order in which they may form. */
@@ -79,9 +80,10 @@ public final class GangScheduler implements GangAdmission {
   /**
    * @param hasBegun says whether a group has formed or ended
    */
-  public GangScheduler(SparkContext context, Predicate<GroupId> hasBegun) {
+  public GangScheduler(SparkContext context, PendingStages pending, Predicate<GroupId> hasBegun) {
     this.offers = new SlotOffers(context);
     this.demand = new ExecutorDemand(context);
+    this.pending = pending;
     this.hasBegun = hasBegun;
   }
 
@@ -112,7 +114,8 @@ public final class GangScheduler implements GangAdmission {
     return exchange.all;
   }
 
-  synchronized void add(GroupId id, StageInfo stage) {
+  @Override
+  public synchronized void add(GroupId id, StageInfo stage) {
     live.add(id);
     gangs.put(id, new Gang(id, stage));
     demand.raise(stage);
@@ -120,7 +123,8 @@ public final class GangScheduler implements GangAdmission {
   }
 
   /** Returns the group's tasks if this one completes it, and else none. */
-  synchronized List<TaskInfo> taskStarted(GroupId id, TaskInfo task) {
+  @Override
+  public synchronized List<TaskInfo> taskStarted(GroupId id, TaskInfo task) {
     Gang gang = requireNonNull(gangs.get(id));
     CompletableFuture<Verdict> verdict = verdictOf(id, task.taskId());
     if (task.speculative()) {
@@ -172,7 +176,8 @@ public final class GangScheduler implements GangAdmission {
   }
 
   /** Returns whether the task was a rank of a group that had formed. */
-  synchronized boolean taskEnded(GroupId id, TaskInfo task) {
+  @Override
+  public synchronized boolean taskEnded(GroupId id, TaskInfo task) {
     Gang gang = requireNonNull(gangs.get(id));
     verdictOf(id, task.taskId()).complete(Verdict.GIVE_SLOT_BACK);
     verdicts.remove(new TaskId(id, task.taskId()));
@@ -188,12 +193,15 @@ public final class GangScheduler implements GangAdmission {
   }
 
   /** The task that Spark starts in its place ends the attempt, and must not wait behind others. */
-  synchronized void rankLost(GroupId id) {
+  @Override
+  public synchronized void rankLost(GroupId id) {
     offers.set(id, Priority.FIRST);
+    pending.awaitEnd(id, requireNonNull(gangs.get(id)).stage.numTasks());
   }
 
-  /** Call it once the group counts as begun, so that tasks that come later are sent away. */
-  synchronized void remove(GroupId id) {
+  /** By now the group counts as begun, so tasks that come later are sent away. */
+  @Override
+  public synchronized void remove(GroupId id) {
     Gang gang = requireNonNull(gangs.remove(id));
     live.remove(id);
     forming = gang.equals(forming) ? null : forming;

@@ -3,7 +3,6 @@ package io.sparkcollectives.internal.scheduling;
 import io.sparkcollectives.internal.coordinator.Coordinator;
 import io.sparkcollectives.internal.protocol.GroupId;
 import io.sparkcollectives.internal.protocol.RankLocation;
-import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.TaskFailedReason;
@@ -16,7 +15,6 @@ import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.scheduler.SparkListenerTaskStart;
 import org.apache.spark.scheduler.StageInfo;
 import org.apache.spark.scheduler.TaskInfo;
-import org.jspecify.annotations.Nullable;
 import scala.Option;
 
 /** Passes on what Spark knows of the groups' stages and tasks. */
@@ -37,18 +35,17 @@ public final class StageListener extends SparkListener {
   private final SchedulerActions scheduler;
   private final RankLocality locality;
   private final PendingStages pending;
-  private final @Nullable GangScheduler gangs;
+  private final GroupScheduler groups;
   private final Map<GroupId, SubmittedStage> stages = new ConcurrentHashMap<>();
 
-  /** Takes {@code gangs} unless the groups are barrier stages. */
   public StageListener(
       Coordinator coordinator,
       AvailableSlots slots,
       SchedulerActions scheduler,
       RankLocality locality,
       PendingStages pending,
-      @Nullable GangScheduler gangs) {
-    this.gangs = gangs;
+      GroupScheduler groups) {
+    this.groups = groups;
     this.locality = locality;
     this.coordinator = coordinator;
     this.slots = slots;
@@ -63,9 +60,7 @@ public final class StageListener extends SparkListener {
       GroupId group = new GroupId(stage.stageId(), stage.attemptNumber());
       stages.put(group, new SubmittedStage(stage.numTasks()));
       pending.add(group, stage.numTasks());
-      if (gangs != null) {
-        gangs.add(group, stage);
-      }
+      groups.add(group, stage);
     }
   }
 
@@ -74,9 +69,7 @@ public final class StageListener extends SparkListener {
     GroupId group = new GroupId(event.stageId(), event.stageAttemptId());
     SubmittedStage stage = stages.get(group);
     if (stage != null) {
-      TaskInfo task = event.taskInfo();
-      (gangs == null ? List.of(task) : gangs.taskStarted(group, task))
-          .forEach(rank -> launched(group, stage, rank));
+      groups.taskStarted(group, event.taskInfo()).forEach(rank -> launched(group, stage, rank));
     }
   }
 
@@ -97,14 +90,10 @@ public final class StageListener extends SparkListener {
   @Override
   public void onTaskEnd(SparkListenerTaskEnd event) {
     GroupId group = new GroupId(event.stageId(), event.stageAttemptId());
-    SubmittedStage stage = stages.get(group);
-    if (stage != null
-        && (gangs == null || gangs.taskEnded(group, event.taskInfo()))
+    if (stages.containsKey(group)
+        && groups.taskEnded(group, event.taskInfo())
         && event.reason() instanceof TaskFailedReason failure) {
-      if (gangs != null) {
-        gangs.rankLost(group);
-        pending.awaitEnd(group, stage.ranks);
-      }
+      groups.rankLost(group);
       String reason = failure.toErrorString().lines().findFirst().orElse("its task failed");
       coordinator.taskFailed(group, event.taskInfo().partitionId(), reason);
     }
@@ -122,9 +111,7 @@ public final class StageListener extends SparkListener {
       }
       coordinator.stageEnded(
           group, "Spark ended the stage" + (reason.isDefined() ? ": " + reason.get() : "."));
-      if (gangs != null) {
-        gangs.remove(group);
-      }
+      groups.remove(group);
     }
   }
 

@@ -1,2 +1,4 @@
-/** The barrier RDD, task slots, locality, and the events of Spark's scheduler. */
+/**
+ * The RDD of a group, task slots, gang scheduling, locality, and the events of Spark's scheduler.
+ */
 package io.sparkcollectives.internal.scheduling;
