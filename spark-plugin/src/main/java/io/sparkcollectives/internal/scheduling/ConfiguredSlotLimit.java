@@ -9,7 +9,7 @@ import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** The most ranks that Spark's settings could ever run at once. */
-public final class ConfiguredSlotLimit {
+final class ConfiguredSlotLimit {
   private static final int UNKNOWN = Integer.MAX_VALUE;
 
   private static final Pattern LOCAL_CLUSTER =
@@ -18,7 +18,7 @@ public final class ConfiguredSlotLimit {
   private ConfiguredSlotLimit() {}
 
   /** Covers cluster managers only. In local mode, all slots are there from the start. */
-  public static int of(Map<String, String> conf, boolean gpuEach) {
+  static int of(Map<String, String> conf, boolean gpuEach) {
     String master = conf.getOrDefault("spark.master", "");
     long taskCores = SparkSettings.taskCores(conf);
     long executorCores = number(conf, "spark.executor.cores", 0);

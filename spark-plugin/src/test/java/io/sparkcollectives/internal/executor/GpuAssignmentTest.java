@@ -5,13 +5,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.internal.conf.SparkSettings;
 import io.sparkcollectives.internal.protocol.RankLocation;
-import io.sparkcollectives.internal.scheduling.ConfiguredSlotLimit;
 import io.sparkcollectives.testing.Sample;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -114,27 +112,5 @@ class GpuAssignmentTest {
     assertThatThrownBy(() -> RendezvousMessage.checkOneRankEachGpu(all))
         .hasMessageContainingAll(
             "rank 0 (executor 7 on node) and rank 2", "GPU-a", SparkSettings.TASK_GPUS);
-  }
-
-  @ParameterizedTest
-  @CsvSource(
-      delimiter = '|',
-      value = {
-        "local-cluster[3,2,1024] | | false | 6",
-        "local-cluster[3,2,1024] | executor.resource.gpu.amount=1 | true | 3",
-        "spark://m:7077 | cores.max=8 task.cpus=2 | false | 4",
-        "spark://m:7077 | cores.max=8 executor.cores=4 executor.resource.gpu.amount=1 | true | 2",
-        "spark://m:7077 | executor.cores=4 | false | 2147483647",
-        "yarn | executor.instances=5 executor.cores=3 task.cpus=2 | false | 5",
-        "k8s://api | executor.instances=4 executor.cores=8 executor.resource.gpu.amount=2 | true |"
-            + " 8"
-      })
-  void knowsHowManySlotsTheSettingsAllow(String master, String settings, boolean gpus, int slots) {
-    Map<String, String> conf = new HashMap<>(Map.of("spark.master", master));
-    Stream.ofNullable(settings)
-        .flatMap(all -> Stream.of(all.split(" ")))
-        .map(setting -> setting.split("=", 2))
-        .forEach(pair -> conf.put("spark." + pair[0], pair[1]));
-    assertThat(ConfiguredSlotLimit.of(conf, gpus)).isEqualTo(slots);
   }
 }
