@@ -4,14 +4,11 @@ import static io.sparkcollectives.tools.Doctor.FIT;
 import static io.sparkcollectives.tools.Doctor.UNFIT;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.sparkcollectives.testing.ExecutorOnlyPlugin;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
-import org.apache.spark.api.plugin.DriverPlugin;
-import org.apache.spark.api.plugin.ExecutorPlugin;
-import org.apache.spark.api.plugin.SparkPlugin;
-import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -22,20 +19,10 @@ import org.junit.jupiter.api.io.TempDir;
 @Tag("slow")
 class DoctorTest {
   /** Ends its executor as soon as a task starts there. */
-  public static final class Crash implements SparkPlugin {
+  public static final class Crash extends ExecutorOnlyPlugin {
     @Override
-    public @Nullable DriverPlugin driverPlugin() {
-      return null;
-    }
-
-    @Override
-    public ExecutorPlugin executorPlugin() {
-      return new ExecutorPlugin() {
-        @Override
-        public void onTaskStart() {
-          Runtime.getRuntime().halt(99);
-        }
-      };
+    public void onTaskStart() {
+      Runtime.getRuntime().halt(99);
     }
   }
 

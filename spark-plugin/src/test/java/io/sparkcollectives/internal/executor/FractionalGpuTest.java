@@ -6,10 +6,9 @@ import io.sparkcollectives.internal.conf.SparkSettings;
 import io.sparkcollectives.internal.driver.DriverRuntime;
 import io.sparkcollectives.internal.scheduling.AvailableSlots;
 import io.sparkcollectives.testing.TestCluster;
-import java.io.IOException;
+import io.sparkcollectives.testing.WorkerGpus;
 import java.io.Serializable;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.BarrierTaskContext;
@@ -18,7 +17,6 @@ import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
-import org.junit.jupiter.api.io.TempDir;
 import scala.Function1;
 import scala.Option;
 import scala.collection.Iterator;
@@ -29,28 +27,13 @@ import scala.reflect.ClassTag$;
 @Tag("versions")
 @Timeout(180)
 class FractionalGpuTest {
-  private static final String TWO_GPUS =
-      """
-      [{"id": {"componentName": "spark.worker", "resourceName": "gpu"}, "addresses": ["4", "6"]}]
-      """;
-
   @Test
-  void eachRankHasAGpuOfItsOwn(@TempDir Path directory) throws IOException {
-    Path resources = Files.writeString(directory.resolve("gpus.json"), TWO_GPUS);
-    SparkSession spark =
-        TestCluster.start(
-            1,
-            Map.of(
-                "spark.master",
-                "local-cluster[1,8,16384]",
-                "spark.worker.resource.gpu.amount",
-                "2",
-                "spark.worker.resourcesFile",
-                resources.toString(),
-                SparkSettings.EXECUTOR_GPUS,
-                "2",
-                SparkSettings.TASK_GPUS,
-                "0.25"));
+  void eachRankHasAGpuOfItsOwn() {
+    Map<String, String> settings = new HashMap<>(WorkerGpus.settings(List.of("4", "6")));
+    settings.put("spark.master", "local-cluster[1,8,16384]");
+    settings.put(SparkSettings.EXECUTOR_GPUS, "2");
+    settings.put(SparkSettings.TASK_GPUS, "0.25");
+    SparkSession spark = TestCluster.start(1, settings);
     try {
       AvailableSlots slots = DriverRuntime.of(spark.sparkContext()).slots();
       assertThat(slots.defaultRanks()).isEqualTo(2);
