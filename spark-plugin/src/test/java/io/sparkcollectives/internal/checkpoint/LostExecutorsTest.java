@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.checkpoint;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.sparkcollectives.Collectives;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.LoggedWarnings;
@@ -9,11 +10,13 @@ import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
+import java.io.Serializable;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.LongStream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.SparkSession;
@@ -33,6 +36,8 @@ import org.junit.jupiter.api.io.TempDir;
 @StopsSharedCluster
 class LostExecutorsTest {
   private static SparkSession spark;
+
+  private record Retried(int attempt, long[] before, long[] after) implements Serializable {}
 
   @BeforeAll
   static void start() {
@@ -69,6 +74,32 @@ class LostExecutorsTest {
         };
     // Each round adds three times its number, and the rank.
     assertThat(RankJobs.run(spark, 2, job)).containsExactly(List.of(10L, 165L), List.of(10L, 176L));
+  }
+
+  @Test
+  void aRetryGetsTheSameRowsInTheSameOrder() {
+    List<Retried> ranks =
+        Collectives.on(spark.range(0, 3000, 1, 4).repartition(5))
+            .ranks(2)
+            .run(
+                (comm, shard) -> {
+                  long[] ids = shard.column("id").toLongArray();
+                  if (comm.attempt() == 0) {
+                    comm.checkpoint(ids);
+                    comm.barrier();
+                    if (comm.rank() == 1) {
+                      die();
+                    }
+                  }
+                  return new Retried(comm.attempt(), comm.<long[]>restore().orElseThrow(), ids);
+                });
+
+    assertThat(ranks.stream().flatMapToLong(own -> LongStream.of(own.after)).sorted().toArray())
+        .isEqualTo(LongStream.range(0, 3000).toArray());
+    for (Retried own : ranks) {
+      assertThat(own.attempt).isPositive();
+      assertThat(own.after).isEqualTo(own.before);
+    }
   }
 
   @Test

@@ -22,7 +22,10 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.apache.spark.ml.feature.VectorAssembler;
+import org.apache.spark.ml.linalg.DenseVector;
 import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.linalg.SparseVector;
 import org.apache.spark.ml.linalg.Vector;
 import org.apache.spark.ml.linalg.Vectors;
 import org.apache.spark.sql.Dataset;
@@ -196,6 +199,29 @@ class ReductionContractTest {
   }
 
   /** As dense rows these would be 80 GB. */
+  @Test
+  void vectorAssemblersOutputIsReducedThoughSomeRowsAreSparse() {
+    String[] names = {"a", "b", "c", "d", "e"};
+    Dataset<Row> columns =
+        session(true)
+            .range(0, 40, 1, 3)
+            .selectExpr("id a", "id % 2 b", "id % 2 * 3 c", "id % 2 * id d", "id % 4 e");
+    Dataset<Row> assembled =
+        new VectorAssembler().setInputCols(names).setOutputCol("x").transform(columns);
+
+    Vector sums = Collectives.on(assembled).ranks(2).allReduce(Reduction.sum("x")).first().getAs(0);
+
+    assertThat(assembled.collectAsList().stream().map(row -> row.<Object>getAs("x")))
+        .hasAtLeastOneElementOfType(SparseVector.class)
+        .hasAtLeastOneElementOfType(DenseVector.class);
+    Row expected = columns.groupBy().sum(names).first();
+    assertThat(sums.toArray())
+        .containsExactly(
+            IntStream.range(0, names.length)
+                .mapToDouble(i -> (double) expected.getLong(i))
+                .toArray());
+  }
+
   @Test
   void sparseVectorsCostOnlyWhatTheyStore() {
     int size = 200_000;
