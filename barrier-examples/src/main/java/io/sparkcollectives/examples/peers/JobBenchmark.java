@@ -27,21 +27,19 @@ final class JobBenchmark implements Benchmark {
   private final Optional<Integer> partitions;
 
   JobBenchmark(Options options) {
-    rowsPerRank = options.integer("--rows-per-rank", 1).orElse(16);
+    rowsPerRank = rowsPerRank(options);
     partitions = options.integer("--partitions", 1);
+  }
+
+  static int rowsPerRank(Options options) {
+    return options.integer("--rows-per-rank", 1).orElse(16);
   }
 
   @Override
   public void run(SparkSession spark, int ranks, Harness harness) {
     int rows = rowsPerRank * ranks;
-    JavaRDD<double[]> arrays =
-        spark.range(0, rows, 1, partitions.orElse(ranks)).javaRDD().map(JobBenchmark::row).cache();
-    Dataset<Row> vectors =
-        spark
-            .createDataFrame(
-                arrays.map(values -> RowFactory.create(Vectors.dense(values))),
-                new StructType().add("x", SQLDataTypes.VectorType()))
-            .cache();
+    JavaRDD<double[]> arrays = arrays(spark, rows, partitions.orElse(ranks)).cache();
+    Dataset<Row> vectors = vectors(spark, arrays).cache();
     // Internal rows spare the peer the making of a Row and a Vector.
     JavaRDD<double[]> ofColumn =
         vectors
@@ -64,6 +62,16 @@ final class JobBenchmark implements Benchmark {
                 Harness.Contender.scanning(vectors)));
     vectors.unpersist(true);
     arrays.unpersist(true);
+  }
+
+  static JavaRDD<double[]> arrays(SparkSession spark, int rows, int partitions) {
+    return spark.range(0, rows, 1, partitions).javaRDD().map(JobBenchmark::row);
+  }
+
+  static Dataset<Row> vectors(SparkSession spark, JavaRDD<double[]> arrays) {
+    return spark.createDataFrame(
+        arrays.map(values -> RowFactory.create(Vectors.dense(values))),
+        new StructType().add("x", SQLDataTypes.VectorType()));
   }
 
   private static double[] row(long seed) {

@@ -32,7 +32,7 @@ import org.apache.spark.sql.api.java.UDF1;
 /** Each Dataset operator beside what a Spark user would write, on an input of many partitions. */
 final class OperatorsBenchmark implements Benchmark {
   private static final int WIDTH = 128;
-  private static final int REDUCTIONS = 1000;
+  static final int REDUCTIONS = 1000;
 
   private final int rows;
   private final int partitions;
@@ -88,6 +88,15 @@ final class OperatorsBenchmark implements Benchmark {
         .range(0, rows / 2, 1, partitions)
         .selectExpr("id", "concat('row ', id) text")
         .cache();
+  }
+
+  static Dataset<Row> oneRow(SparkSession spark, int columns) {
+    return spark
+        .range(1)
+        .select(
+            IntStream.range(0, columns)
+                .mapToObj(i -> col("id").as("x" + i))
+                .toArray(Column[]::new));
   }
 
   private final class Comparisons {
@@ -171,9 +180,8 @@ final class OperatorsBenchmark implements Benchmark {
     }
 
     void planning(SparkSession spark) {
-      List<String> names = IntStream.range(0, REDUCTIONS).mapToObj(i -> "x" + i).toList();
-      Dataset<Row> wide =
-          spark.range(1).select(names.stream().map(col("id")::as).toArray(Column[]::new));
+      Dataset<Row> wide = oneRow(spark, REDUCTIONS);
+      List<String> names = List.of(wide.columns());
       Reduction[] reductions = names.stream().map(Reduction::sum).toArray(Reduction[]::new);
       Column[] others = names.stream().skip(1).map(name -> sum(name)).toArray(Column[]::new);
       compare(
