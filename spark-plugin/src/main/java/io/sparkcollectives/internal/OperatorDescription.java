@@ -5,6 +5,7 @@ import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.sparkcollectives.api.Reduction;
 import java.util.List;
+import java.util.function.Function;
 import org.apache.spark.sql.Column;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
@@ -54,45 +55,31 @@ public record OperatorDescription(
 
     Reduction toReduction(List<Column> expressions) {
       Reduction reduction =
-          kind == Reduction.Kind.COUNT
-              ? Reduction.count()
-              : column != null ? of(column) : of(among(expressions));
+          switch (kind) {
+            case SUM -> of(expressions, Reduction::sum, Reduction::sum);
+            case PRODUCT -> of(expressions, Reduction::product, Reduction::product);
+            case MIN -> of(expressions, Reduction::min, Reduction::min);
+            case MAX -> of(expressions, Reduction::max, Reduction::max);
+            case MEAN -> of(expressions, Reduction::mean, Reduction::mean);
+            case VARIANCE -> of(expressions, Reduction::variance, Reduction::variance);
+            case STDDEV -> of(expressions, Reduction::stddev, Reduction::stddev);
+            case COVARIANCE -> of(expressions, Reduction::covariance, Reduction::covariance);
+            case COUNT -> Reduction.count();
+          };
       return name == null ? reduction : reduction.as(name);
     }
 
-    private Column among(List<Column> expressions) {
+    private Reduction of(
+        List<Column> expressions,
+        Function<String, Reduction> ofName,
+        Function<Column, Reduction> ofExpression) {
+      if (column != null) {
+        return ofName.apply(column);
+      }
       if (expression == null || expression < 0 || expression >= expressions.size()) {
         throw malformed("a reduction has no column");
       }
-      return expressions.get(expression);
-    }
-
-    private Reduction of(String source) {
-      return switch (kind) {
-        case SUM -> Reduction.sum(source);
-        case PRODUCT -> Reduction.product(source);
-        case MIN -> Reduction.min(source);
-        case MAX -> Reduction.max(source);
-        case MEAN -> Reduction.mean(source);
-        case VARIANCE -> Reduction.variance(source);
-        case STDDEV -> Reduction.stddev(source);
-        case COVARIANCE -> Reduction.covariance(source);
-        case COUNT -> Reduction.count();
-      };
-    }
-
-    private Reduction of(Column source) {
-      return switch (kind) {
-        case SUM -> Reduction.sum(source);
-        case PRODUCT -> Reduction.product(source);
-        case MIN -> Reduction.min(source);
-        case MAX -> Reduction.max(source);
-        case MEAN -> Reduction.mean(source);
-        case VARIANCE -> Reduction.variance(source);
-        case STDDEV -> Reduction.stddev(source);
-        case COVARIANCE -> Reduction.covariance(source);
-        case COUNT -> Reduction.count();
-      };
+      return ofExpression.apply(expressions.get(expression));
     }
   }
 
