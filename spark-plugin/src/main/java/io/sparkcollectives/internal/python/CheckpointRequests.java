@@ -52,7 +52,7 @@ final class CheckpointRequests {
   /** Answers with no bytes at the end. */
   WorkerMessage read() {
     try {
-      return WorkerMessage.reply(ReplyStatus.OK, reading.readNBytes(READ_BYTES));
+      return WorkerMessage.ok(reading.readNBytes(READ_BYTES));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

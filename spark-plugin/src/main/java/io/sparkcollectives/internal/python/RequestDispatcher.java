@@ -44,7 +44,7 @@ public final class RequestDispatcher {
                 RequestType.values(), ReplyStatus.values(), ElementType.values(), ReduceOp.values())
             .flatMap(names -> Stream.of(names).map(Object::toString))
             .collect(joining(" "));
-    connection.write(WorkerMessage.reply(ReplyStatus.OK, protocol.getBytes(UTF_8)));
+    connection.write(WorkerMessage.ok(protocol.getBytes(UTF_8)));
   }
 
   /** Tells the worker the protocol, who it is, its shards, and the Arrow schema of its output. */

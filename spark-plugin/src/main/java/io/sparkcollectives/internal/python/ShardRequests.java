@@ -34,7 +34,7 @@ final class ShardRequests {
   }
 
   WorkerMessage schema(WorkerMessage request) {
-    return WorkerMessage.reply(ReplyStatus.OK, nextShard(request).schema().json().getBytes(UTF_8));
+    return WorkerMessage.ok(nextShard(request).schema().json().getBytes(UTF_8));
   }
 
   WorkerMessage width(WorkerMessage request) {

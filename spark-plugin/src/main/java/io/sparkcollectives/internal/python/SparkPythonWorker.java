@@ -83,8 +83,7 @@ public final class SparkPythonWorker {
             .matcher(String.valueOf(task.getLocalProperty("spark.job.tags")))
             .results()
             .map(tag -> tag.group(1))
-            .filter(
-                dispatcher -> Files.isDirectory(Path.of(SparkFiles.getRootDirectory(), dispatcher)))
+            .filter(session -> Files.isDirectory(Path.of(SparkFiles.getRootDirectory(), session)))
             .findFirst()
             .orElse(null));
   }

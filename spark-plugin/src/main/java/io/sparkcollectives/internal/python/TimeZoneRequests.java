@@ -23,7 +23,7 @@ final class TimeZoneRequests {
     ZoneId zone = DateTimeUtils.getZoneId(sessionZone);
     ZoneId named = ZoneId.getAvailableZoneIds().contains(zone.getId()) ? zone : zone.normalized();
     String name = named.equals(ZoneOffset.UTC) ? "UTC" : named.getId();
-    return WorkerMessage.reply(ReplyStatus.OK, name.getBytes(UTF_8));
+    return WorkerMessage.ok(name.getBytes(UTF_8));
   }
 
   WorkerMessage toInstants(WorkerMessage request) {
@@ -48,6 +48,6 @@ final class TimeZoneRequests {
     for (int at = 0; at < reply.length; at += Long.BYTES) {
       micros.putLong(at, conversion.applyAsLong(micros.getLong(at), zone));
     }
-    return WorkerMessage.reply(ReplyStatus.OK, reply);
+    return WorkerMessage.ok(reply);
   }
 }

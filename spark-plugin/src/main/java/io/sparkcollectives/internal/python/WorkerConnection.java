@@ -5,6 +5,8 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.channels.CancelledKeyException;
+import java.nio.channels.ClosedSelectorException;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
@@ -116,8 +118,12 @@ public final class WorkerConnection implements AutoCloseable {
   }
 
   private void await(int operation) throws IOException {
-    key.interestOps(operation);
-    selector.select(unused -> {}, TICK_MILLIS);
+    try {
+      key.interestOps(operation);
+      selector.select(unused -> {}, TICK_MILLIS);
+    } catch (CancelledKeyException | ClosedSelectorException e) {
+      throw new IOException("Another thread has closed the connection.", e);
+    }
   }
 
   private void checkAlive() {

@@ -22,7 +22,7 @@ import org.slf4j.LoggerFactory;
  * worker could not: native code may print while it holds Python's lock.
  */
 public final class WorkerOutput {
-  static final int MAX_LINE_BYTES = 4000;
+  private static final int MAX_LINE_BYTES = 4000;
 
   /** More than a pipe holds, so that one {@link #drain} takes all that was written before it. */
   private static final int DRAIN_BYTES = 4 << 20;
@@ -68,21 +68,26 @@ public final class WorkerOutput {
     return toDriver != null;
   }
 
-  /** Passes on all that has been written so far. What comes later goes only to the log. */
-  public synchronized void end() {
+  /** Passes on the whole lines that have been written so far. It never waits for more. */
+  public void flush() {
     try {
       drain();
     } catch (IOException e) {
       // The reading thread has met the same error.
     }
+  }
+
+  /** Passes on all that has been written so far. What comes later goes only to the log. */
+  public synchronized void end() {
+    flush();
     if (line.size() > 0) {
       endLine();
     }
     toDriver = null;
   }
 
-  /** Returns whether there was anything. It never waits. */
-  public synchronized boolean drain() throws IOException {
+  /** Returns whether there was anything. */
+  private synchronized boolean drain() throws IOException {
     int total = 0;
     while (toDriver != null && total < DRAIN_BYTES && pipe.available() > 0) {
       int count = pipe.read(buffer);

@@ -7,7 +7,6 @@ import io.sparkcollectives.internal.python.WorkerConnection;
 import io.sparkcollectives.internal.python.WorkerMessage;
 import io.sparkcollectives.internal.session.RankSession;
 import java.io.IOException;
-import java.nio.channels.ClosedSelectorException;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongConsumer;
@@ -63,7 +62,7 @@ final class AgentServer implements Runnable {
         serve(connection.read(this::checkSilence));
         connection.write(WorkerMessage.ok(plane.needsLastReport() ? 1 : 0, plane.isIdle() ? 1 : 0));
       }
-    } catch (RankLostException | ClosedSelectorException e) {
+    } catch (RankLostException e) {
       // The launcher tells how the process ended.
     } catch (IOException | RuntimeException | Error e) {
       session.fail(e);

@@ -14,7 +14,6 @@ import io.sparkcollectives.internal.python.WorkerMessage;
 import io.sparkcollectives.internal.python.WorkerOutput;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.channels.ClosedSelectorException;
 import java.nio.channels.SocketChannel;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -162,7 +161,7 @@ final class TrainingProcess implements AutoCloseable {
       }
       connected = false;
     } finally {
-      drainOutput();
+      output.flush();
     }
     rank.commit();
     if (connected) {
@@ -201,7 +200,7 @@ final class TrainingProcess implements AutoCloseable {
         }
         ended.complete(kind == ProcessEnd.WELL);
       }
-    } catch (RankLostException | ClosedSelectorException e) {
+    } catch (RankLostException e) {
       if (!ended.isDone()) {
         lose("was lost with the Python worker that had started it.");
       }
@@ -215,7 +214,7 @@ final class TrainingProcess implements AutoCloseable {
 
   /** It changes nothing once the group has committed or failed. */
   private void lose(String how) {
-    drainOutput();
+    output.flush();
     String lines;
     synchronized (tail) {
       lines = tail.isEmpty() ? "" : "\nIts last output:\n  " + String.join("\n  ", tail);
@@ -224,18 +223,10 @@ final class TrainingProcess implements AutoCloseable {
     rank.session().state().fail(RankFault.Recoverability.LOST, error);
   }
 
-  private void drainOutput() {
-    try {
-      var unused = output.drain();
-    } catch (IOException e) {
-      // The reading thread has met the same error.
-    }
-  }
-
   private synchronized void tell(int command) {
     try {
       launcher.write(WorkerMessage.ok(command));
-    } catch (RankLostException | ClosedSelectorException e) {
+    } catch (RankLostException e) {
       // The thread that follows the launcher has met the same.
     }
   }
