@@ -1,6 +1,7 @@
 """TorchDistributor: what PySpark's class does, and the context."""
 
 import json
+import os
 import threading
 
 import pytest
@@ -126,6 +127,28 @@ def test_local_mode_supervises_its_processes_and_returns_rank_0s_value(spark, tm
     with pytest.raises(CollectiveMismatchException, match=r"returned without operation 2 of the"):
         distributor.run(train, True)
     assert not any(support.is_running(int(each.read_text())) for each in tmp_path.iterdir())
+
+
+def test_the_default_group_is_watched_as_a_device_mesh_makes_it(spark):
+    def train():
+        if os.environ["RANK"] == "0":
+            from torch.distributed.device_mesh import init_device_mesh
+
+            init_device_mesh(DEVICE, (2,))
+
+    with pytest.raises(CollectiveMismatchException, match=r"rank 1 .* returned.* init_process_gr"):
+        on_cluster().run(train)
+
+
+def test_tasks_are_refused_under_ssl_unless_that_is_waived(spark, monkeypatch):
+    settings = {"spark.ssl.enabled": "true"}
+    monkeypatch.setattr(TorchDistributor, "_setting", lambda self, key: settings.get(key, ""))
+    distributor = TorchDistributor(1, local_mode=False, use_gpu=False)
+
+    with pytest.raises(RuntimeError, match=r"unencrypted.* pytorch.spark.distributor.ignoreSsl"):
+        distributor.run(int, "7")
+    settings["pytorch.spark.distributor.ignoreSsl"] = "true"
+    assert distributor.run(int, "7") == 7
 
 
 def test_bad_arguments_are_refused_before_anything_runs(spark):

@@ -95,7 +95,9 @@ class TorchImportHook:
             self._agent.pause_for_capture()
             return capture(*args, **kwargs)
 
-        for module in (c10d, torch.distributed):
+        # init_device_mesh makes the default group too, with a name that it has imported.
+        mesh = getattr(torch.distributed, "device_mesh", c10d)
+        for module in (c10d, torch.distributed, mesh):
             module.init_process_group = init_process_group
             module.destroy_process_group = destroy_process_group
         torch.cuda.CUDAGraph.capture_begin = capture_begin
