@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 from uuid import UUID
 
 import numpy as np
@@ -373,6 +374,17 @@ def test_a_server_of_another_version_is_named(stranger, monkeypatch):
     message = f"(?s)has spark-collectives {VERSION}, and this client has 9.9.*2.13-9.9-bundle.jar"
     with pytest.raises(RuntimeError, match=message):
         Collectives.on(stranger.range(1))
+
+
+def test_a_server_that_does_not_answer_is_asked_once(stranger, monkeypatch):
+    # PySpark tries each request for ten minutes.
+    unanswered = Mock(side_effect=PySparkException("unavailable"))
+    monkeypatch.setattr(stranger.client, "_analyze", unanswered)
+
+    with pytest.raises(PySparkException, match="unavailable"):
+        Collectives.on(stranger.range(1))
+
+    unanswered.assert_called_once()
 
 
 def test_an_estimator_is_refused(spark):

@@ -124,11 +124,11 @@ class _RemoteValues:
 
 
 def _check_server(session: SparkSession) -> None:
+    if (version := session.version).startswith("3."):
+        raise _unfit(f"runs Spark {version}, and needs 4.0 or later")
     try:
         server = json.loads(RemoteDataFrame(SingleRequest("HELLO", ""), session).columns[0])
     except PySparkException as error:
-        if session.version.startswith("3."):
-            raise _unfit(f"runs Spark {session.version}, and needs 4.0 or later") from None
         if REQUEST_FUNCTION not in str(error):
             raise
         raise _unfit("lacks the jar of spark-collectives, or has an older one") from None
