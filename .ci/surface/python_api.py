@@ -7,9 +7,13 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Literal, get_args, get_origin
 
-MODULES = ["spark_collectives", "spark_collectives.torch"]
+ROOT = "spark_collectives"
+MODULES = [ROOT, *(f"{ROOT}.{name}" for name in ("huggingface", "lightning", "ml", "torch"))]
 
-#: Not __init__: users get their objects from the library, whose constructors take private types.
+#: Users get all other objects from the library, whose constructors take private types.
+CONSTRUCTED = {"KMeans", "LinearRegression", "LogisticRegression", "PCA"}
+CONSTRUCTED |= {"TorchDistributor", "Trainer"}
+
 PROTOCOLS = {
     "__class_getitem__",
     "__cuda_array_interface__",
@@ -21,8 +25,8 @@ PROTOCOLS = {
 }
 
 
-def describe() -> list[str]:
-    return [line for name in MODULES for line in describe_module(importlib.import_module(name))]
+def describe(modules: list[str] = MODULES) -> list[str]:
+    return [line for name in modules for line in describe_module(importlib.import_module(name))]
 
 
 def describe_module(module: ModuleType) -> list[str]:
@@ -39,7 +43,9 @@ def describe_module(module: ModuleType) -> list[str]:
 
 
 def breaks(released: list[str], current: list[str] | None = None) -> list[str]:
-    now = dict(map(_split, describe() if current is None else current))
+    # Each takes seconds to import.
+    modules = [name for name in MODULES if any(line.startswith(f"{name}.") for line in released)]
+    now = dict(map(_split, describe(modules) if current is None else current))
     problems = []
     for fact, signature in map(_split, released):
         if fact not in now:
@@ -51,12 +57,15 @@ def breaks(released: list[str], current: list[str] | None = None) -> list[str]:
 
 def _class(path: str, class_: type, module: ModuleType) -> Iterator[str]:
     yield f"{path} class"
+    if class_.__name__ in CONSTRUCTED:
+        yield f"{path} constructor{_signature(class_.__init__.__get__(class_))}"
     for base in class_.__mro__[1:]:
         is_public = base.__name__ in module.__all__ or base.__module__ == "builtins"
         if is_public and base is not object:
             yield f"{path} extends {base.__name__}"
-    # An exception's own members are enough: its bases' have their lines.
-    names = vars(class_) if issubclass(class_, BaseException) else dir(class_)
+    # What a class inherits from another library changes with that library.
+    bases = [base for base in class_.__mro__ if base.__module__.startswith((ROOT, "typing"))]
+    names = [name for base in bases for name in vars(base)]
     for name in sorted({*names, *_fields(class_)}):
         member = inspect.getattr_static(class_, name, None)
         if name in PROTOCOLS:
@@ -74,7 +83,7 @@ def _class(path: str, class_: type, module: ModuleType) -> Iterator[str]:
 def _fields(class_: type) -> Iterator[str]:
     """Yield the attributes that only an instance has."""
     for base in class_.__mro__:
-        if base.__module__.startswith("spark_collectives"):
+        if base.__module__.startswith(ROOT):
             yield from inspect.get_annotations(base)
             for node in ast.walk(ast.parse(inspect.getsource(base))):
                 match node:

@@ -35,8 +35,7 @@ def test_python_reports_a_removed_parameter_and_a_removed_name(
     monkeypatch: pytest.MonkeyPatch,
 ) -> None:
     # Importing torch would double this test's time.
-    monkeypatch.setattr(python_api, "MODULES", ["spark_collectives"])
-    before = python_api.describe()
+    before = python_api.describe(["spark_collectives"])
     monkeypatch.setattr("spark_collectives.Communicator.broadcast", lambda self, array: None)
     monkeypatch.delattr("spark_collectives.Communicator.recoveries")
     assert python_api.breaks(before) == [
