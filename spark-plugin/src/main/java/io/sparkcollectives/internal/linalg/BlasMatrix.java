@@ -22,6 +22,16 @@ public record BlasMatrix(Doubles values, int rows, int columns, boolean transpos
     return transposed ? rows : columns;
   }
 
+  /** Returns how far an element lies from the one above it. */
+  int rowStep() {
+    return transposed ? 1 : columns;
+  }
+
+  /** Returns where a column begins in the array of the values. */
+  int startOf(int column) {
+    return values.offset() + (transposed ? column * rows : column);
+  }
+
   /** Returns the number of rows as it is stored. */
   int storedRows() {
     return transposed ? columns : rows;

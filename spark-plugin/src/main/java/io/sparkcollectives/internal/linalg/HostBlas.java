@@ -1,12 +1,19 @@
 package io.sparkcollectives.internal.linalg;
 
 import dev.ludovic.netlib.blas.BLAS;
+import dev.ludovic.netlib.blas.JavaBLAS;
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
 
 /** Products by the BLAS that MLlib uses: the system's if there is one, and else Java's. */
 final class HostBlas extends Blas {
   static final BLAS NETLIB = BLAS.getInstance();
+
+  /**
+   * Java's {@code dgemm} first packs its operands. For up to this many columns or rows of a result,
+   * one {@code dgemv} for each is faster.
+   */
+  private static final int FEW_VECTORS = NETLIB instanceof JavaBLAS ? 16 : 0;
 
   HostBlas(Communicator comm) {
     super(comm);
@@ -24,6 +31,17 @@ final class HostBlas extends Blas {
 
   @Override
   void gemm(double alpha, BlasMatrix a, BlasMatrix b, double beta, BlasMatrix c) {
+    if (c.columns() <= Math.min(FEW_VECTORS, c.rows())) {
+      multiplyByColumns(alpha, a, b, beta, c);
+    } else if (c.rows() <= FEW_VECTORS) {
+      multiplyByColumns(alpha, b.transpose(), a.transpose(), beta, c.transpose());
+    } else {
+      multiplyAtOnce(alpha, a, b, beta, c);
+    }
+  }
+
+  private static void multiplyAtOnce(
+      double alpha, BlasMatrix a, BlasMatrix b, double beta, BlasMatrix c) {
     // BLAS is column-major and so sees each matrix transposed: it computes c' = b' * a'.
     NETLIB.dgemm(
         b.transposed() ? "T" : "N",
@@ -61,6 +79,19 @@ final class HostBlas extends Blas {
         y.array(),
         y.offset(),
         1);
+  }
+
+  /** Columns are copied, because Java's {@code dgemv} is vectorized only for adjacent numbers. */
+  private void multiplyByColumns(
+      double alpha, BlasMatrix a, BlasMatrix b, double beta, BlasMatrix c) {
+    Doubles x = zeros(b.rows());
+    Doubles y = zeros(c.rows());
+    for (int column = 0; column < c.columns(); column++) {
+      NETLIB.dcopy(b.rows(), b.values().array(), b.startOf(column), b.rowStep(), x.array(), 0, 1);
+      NETLIB.dcopy(c.rows(), c.values().array(), c.startOf(column), c.rowStep(), y.array(), 0, 1);
+      gemv(alpha, a, x, beta, y);
+      NETLIB.dcopy(c.rows(), y.array(), 0, 1, c.values().array(), c.startOf(column), c.rowStep());
+    }
   }
 
   @Override

@@ -40,6 +40,7 @@ class FeatureMatrixTest {
   @CsvSource({
     "DENSE, 900, 70, 3, false",
     "DENSE, 1500, 40, 1, true",
+    "DENSE, 520, 30, 20, false",
     "SPARSE, 900, 70, 1, false",
     "MIXED, 3000, 40, 5, true",
     // One rank has no rows.
