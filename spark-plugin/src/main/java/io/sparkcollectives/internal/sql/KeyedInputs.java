@@ -32,8 +32,8 @@ final class KeyedInputs {
         .map(
             by ->
                 ("The input is partitioned by key, but not into %1$d partitions, so rows of one key"
-                     + " may go to different ranks. To keep them together, use repartition(%1$d,"
-                     + " keys).")
+                        + " may go to different ranks. To keep them together, use repartition(%1$d,"
+                        + " keys).")
                     .formatted(ranks));
   }
 
