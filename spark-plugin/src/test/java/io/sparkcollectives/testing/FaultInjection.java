@@ -11,6 +11,7 @@ import io.sparkcollectives.internal.transport.Operation;
 import io.sparkcollectives.internal.transport.Transport;
 import io.sparkcollectives.internal.transport.cpu.BootstrapInfos;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Semaphore;
@@ -142,5 +143,14 @@ public final class FaultInjection {
           comm.allReduce(values, ReduceOp.SUM);
           return 0;
         });
+  }
+
+  /** Lasts its whole time, which {@code parkNanos} does not if an earlier wait left a permit. */
+  public static void sleep(Duration time) {
+    try {
+      Thread.sleep(time.toMillis());
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
   }
 }

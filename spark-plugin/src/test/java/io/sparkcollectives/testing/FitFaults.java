@@ -8,7 +8,6 @@ import io.sparkcollectives.internal.transport.Transport;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.List;
-import java.util.concurrent.locks.LockSupport;
 
 /** Brings a fault on one rank of an estimator's fit, at a given transfer of its first attempt. */
 public final class FitFaults {
@@ -66,7 +65,7 @@ public final class FitFaults {
   public static TransferHook killingAfterACheckpoint(int at) {
     return transfer -> {
       if (transfer == at / 2) {
-        LockSupport.parkNanos(Duration.ofMillis(1200).toNanos());
+        FaultInjection.sleep(Duration.ofMillis(1200));
       }
       killing(at).before(transfer);
     };

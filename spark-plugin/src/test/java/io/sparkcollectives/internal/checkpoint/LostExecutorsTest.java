@@ -12,10 +12,10 @@ import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.Serializable;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.LockSupport;
 import java.util.stream.LongStream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -51,7 +51,7 @@ class LostExecutorsTest {
 
   private static void die() {
     FaultInjection.signal("KILL", ProcessHandle.current().pid());
-    LockSupport.parkNanos(Long.MAX_VALUE);
+    FaultInjection.sleep(Duration.ofDays(1));
   }
 
   @Test

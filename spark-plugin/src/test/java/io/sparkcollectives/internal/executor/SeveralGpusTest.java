@@ -25,7 +25,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
-import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.spark.TaskContext;
@@ -238,7 +237,7 @@ class SeveralGpusTest {
 
   private static void freeLate(Communicator comm) {
     if (comm.rank() == 1) {
-      LockSupport.parkNanos(Duration.ofMillis(200).toNanos());
+      FaultInjection.sleep(Duration.ofMillis(200));
       FakeGpus.CUDA.free(FakeGpus.CUDA.malloc(8));
     }
   }

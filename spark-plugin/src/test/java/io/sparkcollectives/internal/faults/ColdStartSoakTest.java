@@ -8,8 +8,8 @@ import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
+import java.time.Duration;
 import java.util.Map;
-import java.util.concurrent.locks.LockSupport;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.RepeatedTest;
 import org.junit.jupiter.api.Tag;
@@ -37,7 +37,7 @@ class ColdStartSoakTest {
             sum(comm);
             if (comm.rank() == 1 && comm.attempt() == 0) {
               FaultInjection.signal("KILL", ProcessHandle.current().pid());
-              LockSupport.parkNanos(Long.MAX_VALUE);
+              FaultInjection.sleep(Duration.ofDays(1));
             }
             return sum(comm);
           };

@@ -29,7 +29,6 @@ import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -113,7 +112,7 @@ class RankFaultsTest {
                     round -> {
                       if (round == 10 && comm.rank() == 2 && comm.attempt() == 0) {
                         FaultInjection.signal("KILL", ProcessHandle.current().pid());
-                        LockSupport.parkNanos(Long.MAX_VALUE);
+                        FaultInjection.sleep(Duration.ofDays(1));
                       }
                     }));
     assertThat(sums).containsExactly(110L, 110L, 110L, 110L);

@@ -8,6 +8,7 @@ import io.sparkcollectives.internal.ml.Fit;
 import io.sparkcollectives.ml.LinearRegression;
 import io.sparkcollectives.ml.LogisticRegression;
 import io.sparkcollectives.testing.FitFaults;
+import io.sparkcollectives.testing.LoggedWarnings;
 import io.sparkcollectives.testing.RegressionData;
 import io.sparkcollectives.testing.TestCluster;
 import java.util.List;
@@ -35,11 +36,15 @@ class RegressionFaultsTest {
       assertThat(recovered.value()).usingRecursiveComparison().isEqualTo(whole);
     }
 
-    var retried = FitFaults.run(fit, trainer, rank, killingAfterACheckpoint(60));
+    try (LoggedWarnings warnings = new LoggedWarnings()) {
+      var retried = FitFaults.run(fit, trainer, rank, killingAfterACheckpoint(60));
 
-    assertThat(retried.attempt()).isPositive();
-    assertThat(retried.restored()).isTrue();
-    assertThat(retried.value()).usingRecursiveComparison().isEqualTo(whole);
+      assertThat(retried.attempt()).isPositive();
+      assertThat(retried.restored())
+          .as("restored, after the warnings %s", warnings.containing("The ranks of"))
+          .isTrue();
+      assertThat(retried.value()).usingRecursiveComparison().isEqualTo(whole);
+    }
   }
 
   @Test

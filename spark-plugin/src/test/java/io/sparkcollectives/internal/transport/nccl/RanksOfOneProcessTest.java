@@ -7,13 +7,13 @@ import ai.rapids.cudf.ColumnVector;
 import io.sparkcollectives.api.Buffer;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ElementType;
+import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
 import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.Executors;
-import java.util.concurrent.locks.LockSupport;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -70,7 +70,7 @@ class RanksOfOneProcessTest {
 
   private static void freeLate(Communicator comm) {
     if (comm.rank() == 1) {
-      LockSupport.parkNanos(Duration.ofMillis(300).toNanos());
+      FaultInjection.sleep(Duration.ofMillis(300));
       ColumnVector.fromLongs(1, 2, 3).close();
     }
   }
