@@ -198,7 +198,6 @@ class ReductionContractTest {
         .isEqualTo(LongStream.rangeClosed(0, 40_000).map(i -> 4 * i + 6).toArray());
   }
 
-  /** As dense rows these would be 80 GB. */
   @Test
   void vectorAssemblersOutputIsReducedThoughSomeRowsAreSparse() {
     String[] names = {"a", "b", "c", "d", "e"};
@@ -222,6 +221,7 @@ class ReductionContractTest {
                 .toArray());
   }
 
+  /** As dense rows these would be 80 GB. */
   @Test
   void sparseVectorsCostOnlyWhatTheyStore() {
     int size = 200_000;
