@@ -1,15 +1,12 @@
 package io.sparkcollectives.internal.network;
 
+import io.sparkcollectives.internal.common.Secrets;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
-import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
-import java.security.SecureRandom;
 import java.util.Arrays;
-import javax.crypto.Mac;
-import javax.crypto.spec.SecretKeySpec;
 
 /**
  * One end of a connection that tries a link. Each end sends a nonce. The caller then proves by an
@@ -22,8 +19,6 @@ final class ProbeExchange {
   /** A proof is padded past a jumbo frame, to find a link that drops only full packets. */
   private static final int MESSAGE_BYTES = 16 << 10;
 
-  private static final SecureRandom RANDOM = new SecureRandom();
-
   private enum Awaiting {
     NONCE,
     PROOF,
@@ -32,7 +27,7 @@ final class ProbeExchange {
 
   private final byte[] secret;
   private final boolean isCaller;
-  private final byte[] ownNonce = randomBytes(NONCE_BYTES);
+  private final byte[] ownNonce = Secrets.randomBytes(NONCE_BYTES);
   private final ByteBuffer peerNonce = ByteBuffer.allocate(NONCE_BYTES);
   private ByteBuffer unsent = ByteBuffer.wrap(ownNonce);
   private ByteBuffer expected = peerNonce;
@@ -41,12 +36,6 @@ final class ProbeExchange {
   ProbeExchange(byte[] secret, boolean isCaller) {
     this.secret = secret;
     this.isCaller = isCaller;
-  }
-
-  static byte[] randomBytes(int count) {
-    byte[] bytes = new byte[count];
-    RANDOM.nextBytes(bytes);
-    return bytes;
   }
 
   /** Goes as far as it can without waiting, and returns whether the exchange has succeeded. */
@@ -87,14 +76,10 @@ final class ProbeExchange {
   }
 
   private byte[] proof(boolean ofCaller) {
-    try {
-      Mac mac = Mac.getInstance("HmacSHA256");
-      mac.init(new SecretKeySpec(secret, mac.getAlgorithm()));
-      mac.update((byte) (ofCaller ? 1 : 0));
-      mac.update(isCaller ? ownNonce : peerNonce.array());
-      return mac.doFinal(isCaller ? peerNonce.array() : ownNonce);
-    } catch (GeneralSecurityException e) {
-      throw new IllegalStateException("Every JVM has HmacSHA256", e);
-    }
+    return Secrets.hmac(
+        secret,
+        new byte[] {(byte) (ofCaller ? 1 : 0)},
+        isCaller ? ownNonce : peerNonce.array(),
+        isCaller ? peerNonce.array() : ownNonce);
   }
 }

@@ -1,8 +1,10 @@
 package io.sparkcollectives.internal.network;
 
 import io.sparkcollectives.internal.common.DaemonThreads;
+import io.sparkcollectives.internal.common.Endpoint;
 import io.sparkcollectives.internal.common.Formatting;
 import io.sparkcollectives.internal.common.PauseAwareClock;
+import io.sparkcollectives.internal.common.Secrets;
 import io.sparkcollectives.internal.protocol.LinkProbeReport;
 import io.sparkcollectives.internal.protocol.LinkProbeReport.FailedCall;
 import io.sparkcollectives.internal.protocol.LinkProbeRequest;
@@ -10,6 +12,7 @@ import io.sparkcollectives.internal.session.LinkProber;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.ServerSocketChannel;
@@ -35,7 +38,7 @@ public final class TcpLinkProber implements LinkProber {
   private static final int MAX_CALLERS = 4096;
 
   private final PauseAwareClock clock = new PauseAwareClock(System::nanoTime);
-  private final byte[] secret = ProbeExchange.randomBytes(ProbeEndpoint.SECRET_BYTES);
+  private final byte[] secret = Secrets.newSecret();
   private final Map<SelectionKey, Integer> calls = new HashMap<>();
   private final List<FailedCall> failures = new ArrayList<>();
   private volatile @Nullable LinkProbeRequest toCall;
@@ -86,7 +89,7 @@ public final class TcpLinkProber implements LinkProber {
   }
 
   private void probe(Selector selector, InetSocketAddress address) throws IOException {
-    byte[] endpoint = new ProbeEndpoint(address, secret).encode();
+    byte[] endpoint = new Endpoint(address, secret).encode();
     report = new LinkProbeReport(endpoint, false, List.of());
     while (!stopped && toCall == null) {
       serve(selector);
@@ -97,7 +100,7 @@ public final class TcpLinkProber implements LinkProber {
     }
     for (int peer = 0; peer < request.endpoints().size(); peer++) {
       if (peer != request.own()) {
-        call(selector, peer, ProbeEndpoint.decode(request.endpoints().get(peer)));
+        call(selector, peer, Endpoint.decode(ByteBuffer.wrap(request.endpoints().get(peer))));
       }
     }
     long deadline = clock.now() + LinkProbeRequest.ANSWER_NANOS;
@@ -120,7 +123,7 @@ public final class TcpLinkProber implements LinkProber {
         : silence;
   }
 
-  private void call(Selector selector, int peer, ProbeEndpoint endpoint) throws IOException {
+  private void call(Selector selector, int peer, Endpoint endpoint) throws IOException {
     SocketChannel socket = SocketChannel.open();
     SelectionKey key = register(selector, socket, new ProbeExchange(endpoint.secret(), true));
     calls.put(key, peer);

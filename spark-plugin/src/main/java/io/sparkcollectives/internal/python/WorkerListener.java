@@ -3,6 +3,7 @@ package io.sparkcollectives.internal.python;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.sparkcollectives.internal.comm.RankContext;
+import io.sparkcollectives.internal.common.Secrets;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
@@ -15,7 +16,6 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.security.MessageDigest;
-import java.security.SecureRandom;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -29,16 +29,13 @@ import java.util.function.BooleanSupplier;
  * enter, and admits only clients that know this rank's secret. Closing removes both.
  */
 public final class WorkerListener implements AutoCloseable {
-  private static final int SECRET_BYTES = 32;
   private static final int MAX_UNAUTHENTICATED = 16;
   private static final long TICK_MILLIS = 50;
 
   /** A socket's whole path must fit about 100 bytes. */
   private static final int MAX_PARENT_BYTES = 48;
 
-  private static final SecureRandom RANDOM = new SecureRandom();
-
-  private final byte[] secret = new byte[SECRET_BYTES];
+  private final byte[] secret = Secrets.newSecret();
   private final Deque<SocketChannel> unauthenticated = new ArrayDeque<>();
   private final Path path;
   private final Path directory;
@@ -46,7 +43,6 @@ public final class WorkerListener implements AutoCloseable {
   private final Selector selector;
 
   public WorkerListener() throws IOException {
-    RANDOM.nextBytes(secret);
     String parent = Path.of(System.getProperty("java.io.tmpdir")).toAbsolutePath().toString();
     directory =
         Files.createTempDirectory(
@@ -108,7 +104,7 @@ public final class WorkerListener implements AutoCloseable {
       unauthenticated.add(client);
       client
           .configureBlocking(false)
-          .register(selector, SelectionKey.OP_READ, ByteBuffer.allocate(SECRET_BYTES));
+          .register(selector, SelectionKey.OP_READ, ByteBuffer.allocate(Secrets.BYTES));
       if (unauthenticated.size() > MAX_UNAUTHENTICATED) {
         unauthenticated.remove().close();
       }

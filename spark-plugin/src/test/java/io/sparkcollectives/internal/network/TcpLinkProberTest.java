@@ -2,6 +2,8 @@ package io.sparkcollectives.internal.network;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.sparkcollectives.internal.common.Endpoint;
+import io.sparkcollectives.internal.common.Secrets;
 import io.sparkcollectives.internal.conf.Settings;
 import io.sparkcollectives.internal.protocol.LinkProbeReport.FailedCall;
 import io.sparkcollectives.internal.protocol.LinkProbeRequest;
@@ -12,6 +14,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -57,8 +60,8 @@ class TcpLinkProberTest {
   @Test
   void aCallerWithoutTheSecretIsDropped() throws IOException {
     byte[] own = listen();
-    InetSocketAddress other = ProbeEndpoint.decode(listen()).address();
-    byte[] guessed = new ProbeEndpoint(other, new byte[ProbeEndpoint.SECRET_BYTES]).encode();
+    InetSocketAddress other = Endpoint.decode(ByteBuffer.wrap(listen())).address();
+    byte[] guessed = new Endpoint(other, Secrets.newSecret()).encode();
     assertThat(call(0, List.of(own, guessed, listen())))
         .containsExactly(new FailedCall(1, "the connection was closed"));
   }
@@ -67,7 +70,7 @@ class TcpLinkProberTest {
   void aListenerWithoutTheSecretIsNotBelieved() throws IOException {
     try (ServerSocket echo = new ServerSocket(0, 1, LOOPBACK)) {
       InetSocketAddress address = (InetSocketAddress) echo.getLocalSocketAddress();
-      byte[] endpoint = new ProbeEndpoint(address, new byte[ProbeEndpoint.SECRET_BYTES]).encode();
+      byte[] endpoint = new Endpoint(address, Secrets.newSecret()).encode();
       List<byte[]> endpoints = List.of(listen(), endpoint);
       probers.get(0).onRequest(new LinkProbeRequest(0, endpoints));
       try (Socket caller = echo.accept()) {

@@ -1,7 +1,9 @@
 package io.sparkcollectives.internal.transport.cpu;
 
 import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.internal.common.Endpoint;
 import io.sparkcollectives.internal.common.RankGroup;
+import io.sparkcollectives.internal.common.Secrets;
 import io.sparkcollectives.internal.memory.SharedRegion;
 import java.io.Closeable;
 import java.io.IOException;
@@ -83,8 +85,9 @@ final class ConnectionMesh implements AutoCloseable {
       listener.bind(new InetSocketAddress(address, 0), BACKLOG);
       listener.configureBlocking(false).register(selector, SelectionKey.OP_ACCEPT);
       bootstrapInfo =
-          CpuBootstrapInfo.withNewSecret(
-              (InetSocketAddress) listener.getLocalAddress(), sharesMemory);
+          new CpuBootstrapInfo(
+              new Endpoint((InetSocketAddress) listener.getLocalAddress(), Secrets.newSecret()),
+              sharesMemory);
     } catch (IOException e) {
       closeQuietly(listener);
       closeQuietly(selector);
@@ -159,9 +162,10 @@ final class ConnectionMesh implements AutoCloseable {
     CpuBootstrapInfo peer = bootstrapInfoOf(link.peer());
     try {
       SelectionKey key = register(SocketChannel.open());
-      ((SocketChannel) key.channel()).connect(peer.address());
+      ((SocketChannel) key.channel()).connect(peer.endpoint().address());
       boolean offersMemory = bootstrapInfo.canShareMemoryWith(peer) && offers++ < MAX_OFFERS;
-      Handshake handshake = Handshake.asCaller(key, peer.secret(), rank, channelId, offersMemory);
+      Handshake handshake =
+          Handshake.asCaller(key, peer.endpoint().secret(), rank, channelId, offersMemory);
       key.attach(handshake);
       dialing.put(handshake, link);
       advanceHandshake(handshake);
@@ -231,7 +235,7 @@ final class ConnectionMesh implements AutoCloseable {
         return;
       }
       SelectionKey key = register(socket);
-      Handshake handshake = Handshake.asListener(key, bootstrapInfo.secret());
+      Handshake handshake = Handshake.asListener(key, bootstrapInfo.endpoint().secret());
       key.attach(handshake);
       unauthenticatedSince.put(handshake, nanosWaited);
       advanceHandshake(handshake);
@@ -296,7 +300,7 @@ final class ConnectionMesh implements AutoCloseable {
 
   /** A wrong interface or a firewall shows only here, and only the address tells which it is. */
   private TransportException dialFailure(PeerLink link, IOException cause) {
-    InetSocketAddress address = bootstrapInfoOf(link.peer()).address();
+    InetSocketAddress address = bootstrapInfoOf(link.peer()).endpoint().address();
     return new TransportException(
         "the connection to rank %d failed: %s. It listens on %s, port %d. If other hosts cannot reach that, open the firewall or set spark.collectives.networkInterface"
             .formatted(

@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.transport.cpu;
 
+import io.sparkcollectives.internal.common.Secrets;
 import io.sparkcollectives.internal.memory.SharedMemoryFile;
 import io.sparkcollectives.internal.memory.SharedRegion;
 import java.io.IOException;
@@ -7,12 +8,9 @@ import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.SocketChannel;
 import java.nio.charset.StandardCharsets;
-import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.util.Arrays;
 import java.util.Optional;
-import javax.crypto.Mac;
-import javax.crypto.spec.SecretKeySpec;
 
 /**
  * Proves to both ends of a new connection that the other knows the listener's secret, without
@@ -44,7 +42,7 @@ final class Handshake implements AutoCloseable {
   private final byte[] secret;
   private final boolean isCaller;
   private final ByteBuffer claim = ByteBuffer.allocate(CLAIM_BYTES);
-  private byte[] listenerNonce = CpuBootstrapInfo.randomBytes(NONCE_BYTES);
+  private byte[] listenerNonce = Secrets.randomBytes(NONCE_BYTES);
   private ByteBuffer unsent = ByteBuffer.allocate(0);
   private ByteBuffer expected = ByteBuffer.allocate(0);
   private Optional<SharedMemoryFile> memory = Optional.empty();
@@ -61,7 +59,7 @@ final class Handshake implements AutoCloseable {
   static Handshake asCaller(
       SelectionKey key, byte[] secret, int rank, long channelId, boolean offersMemory) {
     Handshake handshake = new Handshake(key, secret, true);
-    handshake.claim.putInt(rank).putLong(channelId).put(CpuBootstrapInfo.randomBytes(NONCE_BYTES));
+    handshake.claim.putInt(rank).putLong(channelId).put(Secrets.randomBytes(NONCE_BYTES));
     if (offersMemory) {
       handshake.memory = SharedMemoryFile.create(SharedMemoryChannel.FILE_BYTES);
       handshake.memory.ifPresent(file -> file.handle().writeTo(handshake.claim));
@@ -158,15 +156,8 @@ final class Handshake implements AutoCloseable {
   }
 
   private byte[] proof(String role) {
-    try {
-      Mac mac = Mac.getInstance("HmacSHA256");
-      mac.init(new SecretKeySpec(secret, mac.getAlgorithm()));
-      mac.update(role.getBytes(StandardCharsets.US_ASCII));
-      mac.update(listenerNonce);
-      return mac.doFinal(claim.array());
-    } catch (GeneralSecurityException e) {
-      throw new IllegalStateException("Every JVM has HmacSHA256", e);
-    }
+    return Secrets.hmac(
+        secret, role.getBytes(StandardCharsets.US_ASCII), listenerNonce, claim.array());
   }
 
   /** Hands the connection and its memory over, once the peer is authenticated. */

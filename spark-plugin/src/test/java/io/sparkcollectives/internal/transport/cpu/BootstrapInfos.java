@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.transport.cpu;
 
+import io.sparkcollectives.internal.common.Endpoint;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
 
@@ -8,13 +9,13 @@ public final class BootstrapInfos {
   private BootstrapInfos() {}
 
   public static InetSocketAddress addressIn(byte[] bootstrapInfo) throws UnknownHostException {
-    return CpuBootstrapInfo.decode(bootstrapInfo).address();
+    return CpuBootstrapInfo.decode(bootstrapInfo).endpoint().address();
   }
 
   /** The result offers no shared memory, which would take the data past the relay. */
   public static byte[] redirected(byte[] bootstrapInfo, InetSocketAddress to)
       throws UnknownHostException {
-    return new CpuBootstrapInfo(to, CpuBootstrapInfo.decode(bootstrapInfo).secret(), false)
-        .encode();
+    byte[] secret = CpuBootstrapInfo.decode(bootstrapInfo).endpoint().secret();
+    return new CpuBootstrapInfo(new Endpoint(to, secret), false).encode();
   }
 }

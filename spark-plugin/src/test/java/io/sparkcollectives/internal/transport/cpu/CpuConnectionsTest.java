@@ -9,6 +9,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.sun.management.UnixOperatingSystemMXBean;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.TransportException;
+import io.sparkcollectives.internal.common.Endpoint;
+import io.sparkcollectives.internal.common.Secrets;
 import io.sparkcollectives.internal.memory.HostDevice;
 import io.sparkcollectives.internal.transport.Operation.AllReduce;
 import io.sparkcollectives.internal.transport.Operation.Broadcast;
@@ -90,7 +92,8 @@ class CpuConnectionsTest {
       Rank target = group.rank(1);
       Span sum = startSum(target);
       Rank stray = other.rank(0);
-      byte[] wrongInfo = CpuBootstrapInfo.withNewSecret(target.address(), true).encode();
+      byte[] wrongInfo =
+          new CpuBootstrapInfo(new Endpoint(target.address(), Secrets.newSecret()), true).encode();
       stray.run(new Connect(List.of(stray.transport.bootstrapInfo(), wrongInfo)));
       startSum(stray);
       assertThatThrownBy(

@@ -97,7 +97,7 @@ final class Loopback implements AutoCloseable {
     }
 
     InetSocketAddress address() throws IOException {
-      return CpuBootstrapInfo.decode(transport.bootstrapInfo()).address();
+      return BootstrapInfos.addressIn(transport.bootstrapInfo());
     }
 
     void start(Operation... transfer) {
