@@ -12,15 +12,10 @@ import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.LongStream;
-import org.apache.spark.serializer.DeserializationStream;
-import org.apache.spark.serializer.SerializationStream;
 import org.jspecify.annotations.Nullable;
-import scala.reflect.ClassTag;
 
 /** Writes a rank's Java value in pieces with Spark's serializer, and reads all ranks' back. */
 final class SerializedValues {
-  private static final ClassTag<Object> ANY = ClassTag.Any();
-
   private SerializedValues() {}
 
   /** Returns the rows that {@link RunOperator} takes. */
@@ -33,15 +28,14 @@ final class SerializedValues {
               done.add(piece);
               ValuePiece.checkCount(done.size());
             });
-    try (SerializationStream out =
-        SparkObjectCodec.applicationSerializer().newInstance().serializeStream(pieces)) {
-      out.writeObject(value, ANY);
-    } catch (Exception e) {
+    try {
+      codec().write(value, pieces);
+    } catch (IllegalArgumentException e) {
       ValuePiece.checkCount(done.size());
       throw new IllegalArgumentException(
           "The value that this rank returns to run cannot be serialized: %s. Return plain data, such as a Buffer's array."
-              .formatted(e),
-          e);
+              .formatted(e.getCause()),
+          e.getCause());
     }
     pieces.finish();
     return RunOperator.rowsOf(done.iterator());
@@ -52,9 +46,8 @@ final class SerializedValues {
     List<@Nullable Object> all = new ArrayList<>();
     for (long[] sizes = checked(values); all.size() < sizes.length; ) {
       ValueStream in = new ValueStream(values, sizes[all.size()]);
-      try (DeserializationStream objects =
-          SparkObjectCodec.applicationSerializer().newInstance().deserializeStream(in)) {
-        all.add(objects.readObject(ANY));
+      try {
+        all.add(codec().read(in));
         in.skipRest();
       } catch (Exception e) {
         if (!in.ranAgain) {
@@ -67,6 +60,11 @@ final class SerializedValues {
       }
     }
     return Collections.unmodifiableList(all);
+  }
+
+  private static SparkObjectCodec codec() {
+    return new SparkObjectCodec(
+        SparkObjectCodec.applicationSerializer(), Thread.currentThread().getContextClassLoader());
   }
 
   private static long[] checked(RankValues values) {
