@@ -131,6 +131,12 @@ public final class FaultInjection {
     }
   }
 
+  /** Never returns, since the signal may take a moment. */
+  public static void killThisExecutor() {
+    signal("KILL", ProcessHandle.current().pid());
+    sleep(Duration.ofDays(1));
+  }
+
   /** Sums the values in a step whose first run fails, so that the group recovers in place once. */
   public static void recoverOnce(Communicator comm, long[] values) {
     // No rank is still forming once this has returned.

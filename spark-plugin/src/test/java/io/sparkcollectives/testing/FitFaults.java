@@ -56,7 +56,7 @@ public final class FitFaults {
   public static TransferHook killing(int at) {
     return transfer -> {
       if (transfer == at) {
-        FaultInjection.signal("KILL", ProcessHandle.current().pid());
+        FaultInjection.killThisExecutor();
       }
     };
   }

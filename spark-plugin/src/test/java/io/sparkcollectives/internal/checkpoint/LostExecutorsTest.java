@@ -12,7 +12,6 @@ import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.Serializable;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -49,11 +48,6 @@ class LostExecutorsTest {
     spark.stop();
   }
 
-  private static void die() {
-    FaultInjection.signal("KILL", ProcessHandle.current().pid());
-    FaultInjection.sleep(Duration.ofDays(1));
-  }
-
   @Test
   void aJobLosesTenExecutorsOneAfterAnother() {
     RankJobs.Code<List<Long>> job =
@@ -62,7 +56,7 @@ class LostExecutorsTest {
           long first = state[0];
           while (state[0] < 11) {
             if (state[0] > first && comm.rank() == state[0] % 2) {
-              die();
+              FaultInjection.killThisExecutor();
             }
             long[] sum = {state[0] * (comm.rank() + 1)};
             comm.allReduce(sum, ReduceOp.SUM);
@@ -88,7 +82,7 @@ class LostExecutorsTest {
                     comm.checkpoint(ids);
                     comm.barrier();
                     if (comm.rank() == 1) {
-                      die();
+                      FaultInjection.killThisExecutor();
                     }
                   }
                   return new Retried(comm.attempt(), comm.<long[]>restore().orElseThrow(), ids);

@@ -8,7 +8,6 @@ import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.StopsSharedCluster;
 import io.sparkcollectives.testing.TestCluster;
-import java.time.Duration;
 import java.util.Map;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.RepeatedTest;
@@ -36,8 +35,7 @@ class ColdStartSoakTest {
           comm -> {
             sum(comm);
             if (comm.rank() == 1 && comm.attempt() == 0) {
-              FaultInjection.signal("KILL", ProcessHandle.current().pid());
-              FaultInjection.sleep(Duration.ofDays(1));
+              FaultInjection.killThisExecutor();
             }
             return sum(comm);
           };

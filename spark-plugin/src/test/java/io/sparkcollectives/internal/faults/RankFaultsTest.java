@@ -111,8 +111,7 @@ class RankFaultsTest {
                     markers,
                     round -> {
                       if (round == 10 && comm.rank() == 2 && comm.attempt() == 0) {
-                        FaultInjection.signal("KILL", ProcessHandle.current().pid());
-                        FaultInjection.sleep(Duration.ofDays(1));
+                        FaultInjection.killThisExecutor();
                       }
                     }));
     assertThat(sums).containsExactly(110L, 110L, 110L, 110L);
