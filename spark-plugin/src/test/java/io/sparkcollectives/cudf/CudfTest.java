@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.HostColumnVector;
+import ai.rapids.cudf.Scalar;
 import ai.rapids.cudf.Table;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.internal.columnar.Partitions;
@@ -14,6 +15,7 @@ import io.sparkcollectives.internal.cudf.CudfTables;
 import io.sparkcollectives.internal.cudf.ResourceScope;
 import io.sparkcollectives.internal.shard.RankChecks;
 import io.sparkcollectives.testing.TestCluster;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -121,6 +123,30 @@ class CudfTest {
           try (Table own = Cudf.table(shard);
               Table all = Cudf.allGather(comm, own)) {
             assertThat(values(all.getColumn(0))).hasSize(2).containsOnly(List.of(0.0, 2.5));
+          }
+        });
+  }
+
+  @Test
+  void wideSparseVectorsMayTakeMoreThanAnArrayCanHold() {
+    int width = 1_000_000;
+    List<Row> vectors = new ArrayList<>();
+    for (int i = 0; i < 300; i++) {
+      vectors.add(RowFactory.create(Vectors.sparse(width, new int[] {i}, new double[] {i})));
+    }
+    StructType schema = new StructType().add("v", SQLDataTypes.VectorType());
+
+    RankChecks.onEachRank(
+        Partitions.of(TestCluster.shared(), schema, List.of(vectors)),
+        1,
+        (comm, shard) -> {
+          try (Table table = Cudf.table(shard);
+              ColumnView elements = table.getColumn(0).getChildColumnView(0);
+              Scalar sum = elements.sum();
+              Scalar last = elements.getScalarElement(299 * width + 299)) {
+            assertThat(elements.getRowCount()).isEqualTo(300L * width);
+            assertThat(sum.getDouble()).isEqualTo(299 * 300 / 2.0);
+            assertThat(last.getDouble()).isEqualTo(299);
           }
         });
   }

@@ -43,6 +43,10 @@ public final class MlVectors {
     return isSparse(vector) ? vector.getInt(SIZE) : values(vector).numElements();
   }
 
+  public static int omittedZeros(InternalRow vector) {
+    return size(vector) - values(vector).numElements();
+  }
+
   static ArrayData values(InternalRow vector) {
     return vector.getArray(VALUES);
   }

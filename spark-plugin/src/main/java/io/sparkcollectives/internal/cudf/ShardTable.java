@@ -119,7 +119,8 @@ public record ShardTable(RowStore store) {
   private Table copy(int[] ordinals, List<ArrowType> types) {
     try (ResourceScope scope = new ResourceScope()) {
       List<Table> parts = new ArrayList<>();
-      RowBatchIterator batches = new RowBatchIterator(store, ArrowTransfer.BATCH_BYTES);
+      int[] vectors = Arrays.stream(ordinals).filter(this::isVector).toArray();
+      RowBatchIterator batches = new RowBatchIterator(store, ArrowTransfer.BATCH_BYTES, vectors);
       do {
         Iterator<UnsafeRow> rows = batches.hasNext() ? batches.next() : Collections.emptyIterator();
         parts.add(scope.own(ArrowTransfer.upload(build(ordinals, types, rows))));
@@ -128,13 +129,17 @@ public record ShardTable(RowStore store) {
     }
   }
 
+  private boolean isVector(int ordinal) {
+    return MlVectors.isVector(store.schema().apply(ordinal).dataType());
+  }
+
   private List<ArrowBuilder> build(
       int[] ordinals, List<ArrowType> types, Iterator<UnsafeRow> rows) {
     List<ArrowBuilder> builders =
         Arrays.stream(ordinals).mapToObj(i -> new ArrowBuilder(types.get(i))).toList();
     boolean[] vectors = new boolean[ordinals.length];
     for (int i = 0; i < ordinals.length; i++) {
-      vectors[i] = MlVectors.isVector(store.schema().apply(ordinals[i]).dataType());
+      vectors[i] = isVector(ordinals[i]);
     }
     rows.forEachRemaining(
         row -> {

@@ -2,6 +2,7 @@ package io.sparkcollectives.internal.storage;
 
 import static java.util.Objects.requireNonNull;
 
+import io.sparkcollectives.internal.columnar.MlVectors;
 import io.sparkcollectives.internal.columnar.NumericColumn;
 import io.sparkcollectives.internal.columnar.NumericColumn.NumberType;
 import io.sparkcollectives.internal.columnar.NumericColumn.Shape;
@@ -15,6 +16,7 @@ public final class RowBatchIterator implements Iterator<Iterator<UnsafeRow>> {
   private final Iterator<UnsafeRow> rows;
   private final long maxBytes;
   private final int[] smallintArrays;
+  private final int[] denseVectors;
   private @Nullable UnsafeRow ahead;
 
   /**
@@ -22,6 +24,12 @@ public final class RowBatchIterator implements Iterator<Iterator<UnsafeRow>> {
    * sparse vector counts by what it stores.
    */
   public RowBatchIterator(RowStore store, long maxBytes) {
+    this(store, maxBytes, new int[0]);
+  }
+
+  /** Sparse vectors in the columns {@code denseVectors} count with their zeros. */
+  public RowBatchIterator(RowStore store, long maxBytes, int[] denseVectors) {
+    this.denseVectors = denseVectors;
     this.rows = store.rows();
     this.maxBytes = maxBytes;
     this.smallintArrays =
@@ -41,6 +49,12 @@ public final class RowBatchIterator implements Iterator<Iterator<UnsafeRow>> {
     long bytes = row.getSizeInBytes();
     for (int ordinal : smallintArrays) {
       bytes += row.isNullAt(ordinal) ? 0 : (long) row.getArray(ordinal).numElements() * Short.BYTES;
+    }
+    for (int ordinal : denseVectors) {
+      bytes +=
+          row.isNullAt(ordinal)
+              ? 0
+              : (long) MlVectors.omittedZeros(MlVectors.struct(row, ordinal)) * Double.BYTES;
     }
     return bytes;
   }
