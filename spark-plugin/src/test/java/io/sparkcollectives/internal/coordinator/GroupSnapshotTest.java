@@ -2,7 +2,6 @@ package io.sparkcollectives.internal.coordinator;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparkcollectives.internal.common.PauseAwareClock;
 import io.sparkcollectives.internal.protocol.CallStats;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,19 +14,8 @@ import org.junit.jupiter.api.Test;
 
 /** Which ranks are pointed out, on a clock that the test moves. */
 class GroupSnapshotTest {
-  private long now;
-  private final Coordinator coordinator =
-      new Coordinator(new PauseAwareClock(() -> now), new CoordinatorListener());
-
-  /** Lets time pass, while the ranks report as {@code heartbeats} has them do. */
-  private void pass(int seconds, Runnable heartbeats) {
-    heartbeats.run();
-    for (int step = 0; step < seconds * 4; step++) {
-      now += TimeUnit.MILLISECONDS.toNanos(250);
-      heartbeats.run();
-      coordinator.tick();
-    }
-  }
+  private final SteppedCoordinator driver = new SteppedCoordinator();
+  private final Coordinator coordinator = driver.coordinator;
 
   private Map<Integer, Long> millis(ToLongFunction<RankSummary> nanos) {
     return coordinator.liveGroups().get(0).ranks().stream()
@@ -39,7 +27,7 @@ class GroupSnapshotTest {
 
   private Map<Integer, Long> lagsAfter(int seconds, long... waitedMillis) {
     ScriptedGroup group = new ScriptedGroup(coordinator, 0, waitedMillis.length);
-    pass(seconds, group.waitedMillis(rank -> waitedMillis[rank])::computeAll);
+    driver.pass(seconds, group.waitedMillis(rank -> waitedMillis[rank])::computeAll);
     return millis(RankSummary::lagNanos);
   }
 
@@ -76,7 +64,7 @@ class GroupSnapshotTest {
   @Test
   void onlyTheEndOfAChainOfWaitsIsAwaited() {
     ScriptedGroup group = new ScriptedGroup(coordinator, 0, 4);
-    pass(
+    driver.pass(
         3,
         () -> {
           group.receive(0, 1);
@@ -93,10 +81,10 @@ class GroupSnapshotTest {
   @Test
   void aRankBehindItsOwnKernelIsAwaitedOnceAnotherHasArrived() {
     ScriptedGroup group = new ScriptedGroup(coordinator, 0, 3);
-    pass(2, () -> group.forAll(rank -> group.call(rank, false)));
+    driver.pass(2, () -> group.forAll(rank -> group.call(rank, false)));
     assertThat(millis(RankSummary::awaitedNanos)).isEmpty();
 
-    pass(1, () -> group.forAll(rank -> group.call(rank, rank != 1)));
+    driver.pass(1, () -> group.forAll(rank -> group.call(rank, rank != 1)));
     assertThat(millis(RankSummary::awaitedNanos)).containsOnlyKeys(1);
     assertThat(coordinator.liveGroups().get(0).ranks().get(1).doing())
         .endsWith("behind earlier work on its stream");
@@ -106,7 +94,7 @@ class GroupSnapshotTest {
   void aRankThatFreezesInACallIsSilent() {
     ScriptedGroup group = new ScriptedGroup(coordinator, 0, 2);
     group.call(1, true);
-    pass(4, () -> group.call(0, true));
+    driver.pass(4, () -> group.call(0, true));
     assertThat(millis(RankSummary::silentNanos)).isEqualTo(Map.of(1, 4000L));
   }
 

@@ -2,56 +2,27 @@ package io.sparkcollectives.internal.coordinator;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparkcollectives.internal.common.PauseAwareClock;
-import io.sparkcollectives.internal.protocol.FailureCause;
-import io.sparkcollectives.internal.protocol.FailureConfig;
-import io.sparkcollectives.internal.protocol.GroupId;
 import io.sparkcollectives.internal.protocol.LinkProbeReport;
 import io.sparkcollectives.internal.protocol.LinkProbeReport.FailedCall;
-import io.sparkcollectives.internal.protocol.RankFault;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /** What the coordinator makes of a stuck group's probe, on a clock that the test moves. */
-class LinkProbeTest extends CoordinatorListener {
+class LinkProbeTest {
   private static final int RANKS_A_HOST = 8;
 
-  private final List<String> causes = new ArrayList<>();
-  private long now;
-  private final Coordinator coordinator = new Coordinator(new PauseAwareClock(() -> now), this);
+  private final SteppedCoordinator driver = new SteppedCoordinator();
   private ScriptedGroup group;
-
-  @Override
-  public void recovering(GroupId id, FailureCause cause, String flightTable) {
-    causes.add(cause.message());
-  }
-
-  @Override
-  public void failed(GroupId id, FailureCause cause, RankFault fault, String flightTable) {
-    causes.add(cause.message());
-  }
-
-  private void pass(int seconds, Runnable heartbeats) {
-    for (int step = 0; step < seconds * 4 && causes.isEmpty(); step++) {
-      heartbeats.run();
-      now += TimeUnit.MILLISECONDS.toNanos(250);
-      coordinator.tick();
-    }
-  }
 
   private void confirmHalt() {
     group.forAll(rank -> group.confirmHalt(rank, null));
   }
 
   private void getStuckOn(int hosts) {
-    FailureConfig config =
-        new FailureConfig(Duration.ofMinutes(30), Duration.ofSeconds(10), 3, true, false);
-    group = new ScriptedGroup(coordinator, 0, hosts * RANKS_A_HOST, config);
-    pass(12, () -> group.forAll(rank -> group.call(rank, true)));
+    group = driver.group(hosts * RANKS_A_HOST, Duration.ofSeconds(10));
+    driver.pass(12, () -> group.forAll(rank -> group.call(rank, true)));
     confirmHalt();
   }
 
@@ -78,7 +49,7 @@ class LinkProbeTest extends CoordinatorListener {
     reportFailedCalls(0, 2);
     reportFailedCalls(1);
     reportFailedCalls(2, 0);
-    assertThat(causes)
+    assertThat(driver.messages)
         .singleElement()
         .asString()
         .startsWith("All ranks arrived")
@@ -93,7 +64,10 @@ class LinkProbeTest extends CoordinatorListener {
     reportFailedCalls(0, 1);
     reportFailedCalls(1);
     reportFailedCalls(2, 1);
-    assertThat(causes).singleElement().asString().contains("Host node1 has no link that works.");
+    assertThat(driver.messages)
+        .singleElement()
+        .asString()
+        .contains("Host node1 has no link that works.");
   }
 
   @Test
@@ -101,27 +75,36 @@ class LinkProbeTest extends CoordinatorListener {
     getStuckOn(2);
     reportFailedCalls(0);
     reportFailedCalls(1);
-    assertThat(causes).singleElement().asString().contains("All 2 hosts reach each other");
+    assertThat(driver.messages).singleElement().asString().contains("All 2 hosts reach each other");
   }
 
   @Test
   void aProbeThatNeverEndsIsGivenUp() {
     getStuckOn(2);
-    assertThat(causes).isEmpty();
-    pass(10, this::confirmHalt);
-    assertThat(causes).singleElement().asString().endsWith("spark.collectives.stallTimeout.");
+    assertThat(driver.messages).isEmpty();
+    driver.pass(10, this::confirmHalt);
+    assertThat(driver.messages)
+        .singleElement()
+        .asString()
+        .endsWith("spark.collectives.stallTimeout.");
   }
 
   @Test
   void aLostExecutorEndsTheProbe() {
     getStuckOn(2);
-    coordinator.executorLost("node3", "it exited");
-    assertThat(causes).singleElement().asString().contains("rank 3", "was lost: it exited");
+    driver.coordinator.executorLost("node3", "it exited");
+    assertThat(driver.messages)
+        .singleElement()
+        .asString()
+        .contains("rank 3", "was lost: it exited");
   }
 
   @Test
   void oneHostHasNoLinksToTry() {
     getStuckOn(1);
-    assertThat(causes).singleElement().asString().endsWith("spark.collectives.stallTimeout.");
+    assertThat(driver.messages)
+        .singleElement()
+        .asString()
+        .endsWith("spark.collectives.stallTimeout.");
   }
 }
