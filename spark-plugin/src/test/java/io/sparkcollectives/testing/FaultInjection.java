@@ -137,10 +137,14 @@ public final class FaultInjection {
     sleep(Duration.ofDays(1));
   }
 
+  /** Call it before a fault that is to be survived in place, which needs every rank connected. */
+  public static void awaitAllFormed(Communicator comm) {
+    comm.withRecovery(() -> 0);
+  }
+
   /** Sums the values in a step whose first run fails, so that the group recovers in place once. */
   public static void recoverOnce(Communicator comm, long[] values) {
-    // No rank is still forming once this has returned.
-    comm.withRecovery(() -> 0);
+    awaitAllFormed(comm);
     comm.withRecovery(
         () -> {
           if (comm.recoveries() == 0) {

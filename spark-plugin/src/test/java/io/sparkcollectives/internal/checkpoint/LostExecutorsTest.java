@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.testing.Background;
 import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.LoggedWarnings;
 import io.sparkcollectives.testing.MarkerFiles;
@@ -14,7 +15,6 @@ import java.io.Serializable;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import java.util.stream.LongStream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -141,7 +141,7 @@ class LostExecutorsTest {
           }
           return comm.attempt();
         };
-    var job = CompletableFuture.supplyAsync(() -> RankJobs.run(spark, 2, code));
+    var job = Background.supply(() -> RankJobs.run(spark, 2, code));
     String[] first = markers.await("first").split(" ", -1);
     var status = spark.sparkContext().statusTracker();
     MarkerFiles.awaitTrue(

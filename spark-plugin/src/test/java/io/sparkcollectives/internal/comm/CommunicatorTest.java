@@ -13,7 +13,6 @@ import io.sparkcollectives.api.Parts;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Work;
 import io.sparkcollectives.internal.memory.Device;
-import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.TestCluster;
@@ -274,7 +273,7 @@ class CommunicatorTest {
         RankJobs.run(
             2,
             comm -> {
-              Device device = (Device) FaultInjection.reach(comm, "rank", "arena", "device");
+              Device device = RankContext.of(comm).arena().device();
               AtomicBoolean stop = new AtomicBoolean();
               CompletableFuture<?> churn =
                   CompletableFuture.runAsync(

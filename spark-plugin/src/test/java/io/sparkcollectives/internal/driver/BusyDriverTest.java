@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.CollectivesPlugin;
-import io.sparkcollectives.internal.common.DaemonThreads;
+import io.sparkcollectives.testing.Background;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.TestCluster;
@@ -99,7 +99,7 @@ class BusyDriverTest {
     MarkerFiles markers = new MarkerFiles(directory);
     var coordinator = DriverRuntime.of(spark.sparkContext()).coordinator();
     CompletableFuture<?> job =
-        CompletableFuture.runAsync(
+        Background.run(
             () ->
                 RankJobs.run(
                     spark,
@@ -109,15 +109,13 @@ class BusyDriverTest {
                       markers.set("running", true);
                       markers.await("locked");
                       throw new ParseException("bad record", 0);
-                    }),
-            body -> DaemonThreads.start("test-job", body));
+                    }));
     markers.await("running");
 
     synchronized (spark.sparkContext().taskScheduler()) {
       markers.set("locked", true);
-      CompletableFuture.runAsync(
-              () -> MarkerFiles.awaitTrue("its end", () -> coordinator.liveGroups().isEmpty()),
-              body -> DaemonThreads.start("test-reader", body))
+      Background.run(
+              () -> MarkerFiles.awaitTrue("its end", () -> coordinator.liveGroups().isEmpty()))
           .get(30, TimeUnit.SECONDS);
     }
     assertThatThrownBy(job::join).hasRootCauseInstanceOf(ParseException.class);

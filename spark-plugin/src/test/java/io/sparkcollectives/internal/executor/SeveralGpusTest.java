@@ -5,7 +5,6 @@ import static io.sparkcollectives.api.ReduceOp.SUM;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.Backend;
 import io.sparkcollectives.api.Buffer;
@@ -18,7 +17,6 @@ import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.gpu.FakeCuda;
 import io.sparkcollectives.testing.gpu.FakeGpus;
-import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
@@ -48,7 +46,7 @@ class SeveralGpusTest {
   private static SparkSession spark;
 
   @BeforeAll
-  static void start() throws IOException {
+  static void start() {
     // Half by number and half by UUID, as discovery scripts print either.
     List<String> addresses =
         IntStream.range(0, RANKS).mapToObj(i -> i % 2 == 0 ? FakeCuda.uuid(i) : "" + i).toList();
@@ -86,7 +84,7 @@ class SeveralGpusTest {
   }
 
   private static RankedDataset ranks(int count) {
-    return Collectives.on(spark.range(0, count, 1, count).toDF()).ranks(count);
+    return RankJobs.of(spark, count);
   }
 
   private static <T> List<T> run(RankedDataset ranks, RankJobs.Code<T> code) {

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.testing.Background;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.StopsSharedCluster;
@@ -48,7 +49,7 @@ class CancellationTest {
     for (int i = 0; i < jobs; i++) {
       String started = "started-" + i;
       CompletableFuture<?> job =
-          CompletableFuture.runAsync(
+          Background.run(
               () ->
                   RankJobs.run(
                       spark,
@@ -91,7 +92,7 @@ class CancellationTest {
     SparkSession spark = TestCluster.shared();
     MarkerFiles markers = new MarkerFiles(directory);
     CompletableFuture<?> job =
-        CompletableFuture.runAsync(
+        Background.run(
             () ->
                 RankJobs.run(
                     spark,

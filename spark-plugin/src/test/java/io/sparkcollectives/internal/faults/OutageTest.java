@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ReduceOp;
-import io.sparkcollectives.internal.common.DaemonThreads;
+import io.sparkcollectives.testing.Background;
 import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
@@ -48,16 +48,13 @@ class OutageTest {
     SparkSession spark = TestCluster.start(2, Map.of("spark.master", "local-cluster[2,2,16384]"));
     try {
       CompletableFuture<List<Integer>> retried =
-          CompletableFuture.supplyAsync(
-              () -> RankJobs.run(spark, 2, comm -> sum(comm, markers, "outside")),
-              body -> DaemonThreads.start("test-job", body));
+          Background.supply(() -> RankJobs.run(spark, 2, comm -> sum(comm, markers, "outside")));
       List<String> recovered =
           RankJobs.run(
               spark,
               2,
               comm -> {
-                // No rank is still forming once this has returned.
-                comm.withRecovery(() -> 0);
+                FaultInjection.awaitAllFormed(comm);
                 int sum = comm.withRecovery(() -> sum(comm, markers, "inside"));
                 return sum + " in attempt " + comm.attempt();
               });

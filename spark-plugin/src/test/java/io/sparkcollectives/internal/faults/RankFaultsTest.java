@@ -14,6 +14,7 @@ import io.sparkcollectives.api.ElementType;
 import io.sparkcollectives.api.PeerFailedException;
 import io.sparkcollectives.api.ReduceOp;
 import io.sparkcollectives.api.Work;
+import io.sparkcollectives.testing.Background;
 import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
@@ -351,7 +352,7 @@ class RankFaultsTest {
     RankedDataset impatient =
         Collectives.on(slowOnRankZero.toDF()).ranks(2).timeout(Duration.ofSeconds(5));
     CompletableFuture<List<List<Integer>>> slowInput =
-        CompletableFuture.supplyAsync(
+        Background.supply(
             () -> RankJobs.run(impatient, comm -> comm.allGatherObject(comm.attempt())));
     List<List<Integer>> slowCode =
         RankJobs.run(

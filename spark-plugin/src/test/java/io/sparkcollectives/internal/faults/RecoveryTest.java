@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.faults;
 
+import static io.sparkcollectives.testing.FaultInjection.awaitAllFormed;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -41,11 +42,6 @@ class RecoveryTest {
     return values[0];
   }
 
-  /** A fault that finds a rank still connecting cannot be survived in place. */
-  private static void awaitAllFormed(Communicator comm) {
-    comm.withRecovery(() -> 0);
-  }
-
   @Test
   void aHundredAndTwentyRanksOutliveASilentLink() {
     List<String> results =
@@ -69,8 +65,8 @@ class RecoveryTest {
     List<Integer> recoveries =
         LocalGroup.run(
             3,
-            // The pauses between recoveries are parts of this.
-            Map.of("spark.collectives.stallTimeout", "2s"),
+            // The pauses between recoveries are parts of its stallTimeout.
+            QUICK,
             comm -> {
               awaitAllFormed(comm);
               for (int step = 0; step < 3; step++) {

@@ -58,7 +58,7 @@ class WaitingModesTest {
                     2,
                     settings,
                     comm -> {
-                      comm.withRecovery(() -> 0);
+                      FaultInjection.awaitAllFormed(comm);
                       FaultInjection.swallowCalls(comm);
                       together.await();
                       if (fault.equals("error")) {
@@ -107,7 +107,7 @@ class WaitingModesTest {
                     2,
                     Map.of("spark.collectives.asyncErrorHandling", "false"),
                     comm -> {
-                      comm.withRecovery(() -> 0);
+                      FaultInjection.awaitAllFormed(comm);
                       together.await();
                       if (comm.rank() == 1) {
                         throw new IllegalStateException("the first cause");

@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.Reduction;
-import io.sparkcollectives.internal.common.DaemonThreads;
+import io.sparkcollectives.testing.Background;
 import io.sparkcollectives.testing.LoggedWarnings;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
@@ -14,8 +14,6 @@ import io.sparkcollectives.testing.TestCluster;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
-import java.util.function.Supplier;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.api.java.function.MapFunction;
 import org.apache.spark.scheduler.TaskSchedulerImpl;
@@ -56,10 +54,6 @@ class SlotWaitsTest {
     spark.stop();
   }
 
-  private static <T> CompletableFuture<T> inBackground(Supplier<T> job) {
-    return CompletableFuture.supplyAsync(job, body -> DaemonThreads.start("test-job", body));
-  }
-
   private static Dataset<Long> heldUntilReleased(MarkerFiles markers, String name) {
     return spark
         .range(0, 1, 1, 1)
@@ -79,9 +73,9 @@ class SlotWaitsTest {
   void busySlotsAndAnInputThatYieldsNothingAreWarnedOf(@TempDir Path directory) {
     MarkerFiles markers = new MarkerFiles(directory);
     try (LoggedWarnings warnings = new LoggedWarnings()) {
-      var ordinary = inBackground(() -> heldUntilReleased(markers, "task").collectAsList());
+      var ordinary = Background.supply(() -> heldUntilReleased(markers, "task").collectAsList());
       var loading =
-          inBackground(
+          Background.supply(
               () ->
                   Collectives.on(heldUntilReleased(markers, "input"))
                       .ranks(1)
@@ -89,7 +83,7 @@ class SlotWaitsTest {
                       .first());
       String busyExecutor = markers.await("task");
       String loadingExecutor = markers.await("input");
-      var waiting = inBackground(() -> RankJobs.run(spark, 2, Communicator::rank));
+      var waiting = Background.supply(() -> RankJobs.run(spark, 2, Communicator::rank));
       try {
         assertThat(warnings.await("has yielded nothing"))
             .contains("rank 0 (executor " + loadingExecutor, "spark.collectives.loadTimeout");

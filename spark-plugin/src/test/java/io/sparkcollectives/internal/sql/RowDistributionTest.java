@@ -20,7 +20,6 @@ import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
-import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -35,23 +34,30 @@ class RowDistributionTest {
 
   private final SparkSession spark = TestCluster.shared();
 
-  /** Returns a row for each rank, with its ids in order of size. */
-  private static Dataset<Row> idsOf(Dataset<?> input, int ranks) {
-    return Collectives.on(input)
-        .ranks(ranks)
-        .mapRanks(
-            StructType.fromDDL("ids array<bigint>"),
-            (comm, shard) -> {
-              List<Long> ids = new ArrayList<>();
-              shard.rows().forEachRemaining(row -> ids.add(row.getLong(0)));
-              Collections.sort(ids);
-              return List.of(row(ids)).iterator();
-            });
+  /** Returns a row for each rank, with the values of its first column in the order they came. */
+  private static Dataset<Row> idsOf(RankedDataset ranks) {
+    return ranks.mapRanks(
+        "ids array<bigint>",
+        (comm, shard) -> {
+          List<Long> ids = new ArrayList<>();
+          shard.rows().forEachRemaining(row -> ids.add(row.getLong(0)));
+          return List.of(row(ids)).iterator();
+        });
   }
 
-  private static List<List<Long>> collect(Dataset<Row> ids) {
-    return ids.collectAsList().stream()
+  private static Dataset<Row> idsOf(Dataset<?> input, int ranks) {
+    return idsOf(Collectives.on(input).ranks(ranks));
+  }
+
+  private static List<List<Long>> inOrder(RankedDataset ranks) {
+    return idsOf(ranks).collectAsList().stream()
         .<List<Long>>map(row -> List.copyOf(row.getList(0)))
+        .toList();
+  }
+
+  private static List<List<Long>> sorted(Dataset<Row> ids) {
+    return ids.collectAsList().stream()
+        .map(row -> row.<Long>getList(0).stream().sorted().toList())
         .toList();
   }
 
@@ -59,7 +65,7 @@ class RowDistributionTest {
   void aPartitionForEachRankIsNotMoved() {
     Dataset<Row> ids = idsOf(spark.range(0, 8, 1, 4).filter("id < 5"), 4);
 
-    assertThat(collect(ids))
+    assertThat(sorted(ids))
         .containsExactly(List.of(0L, 1L), List.of(2L, 3L), List.of(4L), List.of());
     assertThat(metric(ids, SHUFFLED)).isZero();
   }
@@ -76,7 +82,7 @@ class RowDistributionTest {
             .selectExpr("k", "sum(id) over (partition by k) total")
             .repartition(4, functions.col("k"));
 
-    List<List<Long>> keys = collect(idsOf(byKey, 4));
+    List<List<Long>> keys = sorted(idsOf(byKey, 4));
 
     assertThat(keys.stream().flatMap(List::stream)).hasSize(rows);
     assertThat(keys.stream().flatMap(own -> own.stream().distinct())).doesNotHaveDuplicates();
@@ -89,7 +95,7 @@ class RowDistributionTest {
     Dataset<Row> ranges =
         spark.range(0, 6, 1, 2).selectExpr("id % 2 k").repartitionByRange(4, functions.col("k"));
 
-    assertThat(collect(idsOf(ranges, 4)))
+    assertThat(sorted(idsOf(ranges, 4)))
         .containsExactly(List.of(0L, 0L, 0L), List.of(1L, 1L, 1L), List.of(), List.of());
     Dataset<Row> beside = Collectives.on(ranges).ranks(4).withAllReduce(Reduction.count());
     assertThat(beside.selectExpr("int(k) = spark_partition_id()").collectAsList())
@@ -101,7 +107,7 @@ class RowDistributionTest {
   void aLineageThatSparkRefusesIsShuffledWithItsPartitionsIntact() {
     Dataset<Row> ids = idsOf(spark.range(0, 3, 1, 1).union(spark.range(3, 5, 1, 2)), 3);
 
-    assertThat(collect(ids)).containsExactly(List.of(0L, 1L, 2L), List.of(3L), List.of(4L));
+    assertThat(sorted(ids)).containsExactly(List.of(0L, 1L, 2L), List.of(3L), List.of(4L));
     assertThat(metric(ids, SHUFFLED)).isEqualTo(5);
   }
 
@@ -151,22 +157,11 @@ class RowDistributionTest {
     Dataset<Long> input =
         spark.range(0, 90, 1, 2).repartition(2).mapPartitions(scramble, Encoders.LONG());
 
-    List<List<Long>> first = collect(idsOf(input, 3));
+    List<List<Long>> first = sorted(idsOf(input, 3));
 
-    assertThat(collect(idsOf(input, 3))).isEqualTo(first);
+    assertThat(sorted(idsOf(input, 3))).isEqualTo(first);
     assertThat(first).allSatisfy(ids -> assertThat(ids).hasSizeBetween(29, 31));
     assertThat(first.stream().flatMap(List::stream)).hasSize(90).doesNotHaveDuplicates();
-  }
-
-  private static List<List<Long>> inOrder(RankedDataset ranks) {
-    return collect(
-        ranks.mapRanks(
-            "ids array<bigint>",
-            (comm, shard) -> {
-              List<Long> ids = new ArrayList<>();
-              shard.rows().forEachRemaining(row -> ids.add(row.getLong(0)));
-              return List.of(row(ids)).iterator();
-            }));
   }
 
   @Test
@@ -198,7 +193,7 @@ class RowDistributionTest {
       assertThat(warnings.containing("partitioned by key")).isEmpty();
       var split = idsOf(rows.repartition(5, rows.col("id")).where("id > 1"), 3);
       assertThat(warnings.containing("repartition(3, keys)")).hasSize(1);
-      assertThat(collect(split)).hasSize(3);
+      assertThat(sorted(split)).hasSize(3);
 
       rows.repartition(5, rows.col("id")).createOrReplaceTempView("keyed");
       var unusedView = idsOf(spark.table("keyed"), 2);

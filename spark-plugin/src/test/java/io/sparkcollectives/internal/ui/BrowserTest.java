@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.ReduceOp;
-import io.sparkcollectives.internal.common.DaemonThreads;
+import io.sparkcollectives.testing.Background;
 import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
@@ -40,8 +40,7 @@ class BrowserTest {
 
   private static int train(Communicator comm, MarkerFiles markers) throws InterruptedException {
     double[] gradient = new double[1 << 16];
-    // No rank is still forming once this has returned.
-    comm.withRecovery(() -> 0);
+    FaultInjection.awaitAllFormed(comm);
     for (int round = 0; round < 12; round++) {
       if (comm.rank() == SLOW_RANK && round == 11) {
         while (!markers.has("seen")) {
@@ -73,12 +72,11 @@ class BrowserTest {
     WebUi ui = WebUi.start(4, Map.of("spark.app.name", "training"));
     try {
       CompletableFuture<List<Integer>> job =
-          CompletableFuture.supplyAsync(
+          Background.supply(
               () -> {
                 ui.spark().sparkContext().setJobDescription("fit <b>model</b>");
                 return RankJobs.run(ui.spark(), 4, comm -> train(comm, markers));
-              },
-              body -> DaemonThreads.start("job", body));
+              });
       MarkerFiles.awaitTrue("the slow rank to stand out", () -> job.isDone() || standsOut(ui));
       assertThat(job).isNotDone();
 

@@ -16,7 +16,6 @@ import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.TestCluster;
 import java.net.http.HttpResponse;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Comparator;
@@ -148,10 +147,10 @@ class CollectivesTabTest {
   @Test
   @Order(2)
   void showsHowFarEachRankHasLoaded(@TempDir Path folder) {
-    String gate = folder.resolve("gate").toString();
+    MarkerFiles markers = new MarkerFiles(folder);
     MapFunction<Long, Long> stopsOnce =
         id -> {
-          MarkerFiles.awaitTrue("the gate", () -> id != 5000 || Files.exists(Path.of(gate)));
+          MarkerFiles.awaitTrue("the gate", () -> id != 5000 || markers.has("gate"));
           return id;
         };
     ui.spark().sparkContext().setJobDescription("slow input");
@@ -167,7 +166,7 @@ class CollectivesTabTest {
         .satisfiesExactly(
             row -> assertThat(row).containsSequence("4,000", "62.5 KiB"),
             row -> assertThat(row).containsSequence("1,000", "15.6 KiB"));
-    assertThatCode(() -> Files.createFile(Path.of(gate))).doesNotThrowAnyException();
+    markers.set("gate", "");
     assertThat(job).succeedsWithin(Duration.ofMinutes(1)).isEqualTo(16_000L);
   }
 

@@ -333,7 +333,7 @@ class SharedBuffersTest {
             Map.of("spark.collectives.stallTimeout", "8s"),
             comm -> {
               Buffer data = comm.allocate(FLOAT32, COUNT);
-              comm.withRecovery(() -> 0);
+              FaultInjection.awaitAllFormed(comm);
               boolean inPlace =
                   comm.withRecovery(
                       () -> {
