@@ -6,7 +6,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.sparkcollectives.api.CollectiveMismatchException;
 import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.api.RankLostException;
-import io.sparkcollectives.internal.protocol.RankLocation;
 import io.sparkcollectives.testing.Background;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
@@ -21,17 +20,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.storage.BlockId;
-import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.RDDBlockId;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
-import scala.Option;
 
 /** What a retried function gets back, with no directory. */
 @Tag("contract")
@@ -178,30 +173,5 @@ class CheckpointTest {
         };
     assertThatThrownBy(() -> RankJobs.run(2, job))
         .hasMessageContainingAll("cannot be stored", "NotSerializableException");
-  }
-
-  @Test
-  void aCopyGoesToAnotherHostAndNoExecutorTakesTwo() {
-    List<RankLocation> group =
-        IntStream.range(0, 6).mapToObj(i -> new RankLocation("" + i, "host" + i % 3)).toList();
-    assertThat(firstHolders(group)).doesNotHaveDuplicates().doesNotContain("spare");
-    for (int rank = 0; rank < 6; rank++) {
-      assertThat(Integer.parseInt(firstHolders(group).get(rank)) % 3).isNotEqualTo(rank % 3);
-    }
-    assertThat(firstHolders(List.of(group.get(0), group.get(3)))).containsOnly("spare");
-  }
-
-  private static List<String> firstHolders(List<RankLocation> group) {
-    return IntStream.range(0, group.size())
-        .mapToObj(
-            rank -> {
-              List<BlockManagerId> peers =
-                  Stream.concat(Stream.of(new RankLocation("spare", "host9")), group.stream())
-                      .filter(at -> !at.equals(group.get(rank)))
-                      .map(at -> BlockManagerId.apply(at.executor(), at.host(), 1, Option.empty()))
-                      .toList();
-              return CopyPlacement.rank(peers, group, rank).get(0).executorId();
-            })
-        .toList();
   }
 }

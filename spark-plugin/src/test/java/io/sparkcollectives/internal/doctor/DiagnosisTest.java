@@ -36,10 +36,7 @@ class DiagnosisTest {
                   new Versions(
                       number == 17 ? "13.1" : "13.0", "2.28.3", "/usr/lib/libnccl.so.2", "26.08.1");
             });
-    Diagnosis diagnosis =
-        diagnose(
-            cluster,
-            AllReduceAndLinkChecksTest.links(100, 1, AllReduceAndLinkChecksTest.touches(42)));
+    Diagnosis diagnosis = diagnose(cluster, LinkCheckTest.links(100, 1, LinkCheckTest.touches(42)));
     String report = diagnosis.print(false);
     assertFitsAScreen(report, 35);
     assertThat(report)
@@ -74,8 +71,7 @@ class DiagnosisTest {
 
   @Test
   void aSmallGroupShowsEveryLink() {
-    List<MeasuredLink> links =
-        AllReduceAndLinkChecksTest.links(3, 1, new LinkSchedule.Pair(0, 2)::equals);
+    List<MeasuredLink> links = LinkCheckTest.links(3, 1, new LinkSchedule.Pair(0, 2)::equals);
     assertThat(LinkTable.print(links, Backend.NCCL, false))
         .endsWith(
             """

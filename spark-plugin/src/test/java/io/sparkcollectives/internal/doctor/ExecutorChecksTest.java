@@ -1,6 +1,5 @@
 package io.sparkcollectives.internal.doctor;
 
-import static io.sparkcollectives.internal.doctor.ExecutorChecksTest.assertOnly;
 import static io.sparkcollectives.internal.doctor.FactsBuilder.GPU_SETTINGS;
 import static io.sparkcollectives.internal.doctor.Finding.Severity.ERROR;
 import static io.sparkcollectives.internal.doctor.Finding.Severity.WARNING;

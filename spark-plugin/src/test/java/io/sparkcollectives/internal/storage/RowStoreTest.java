@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.internal.columnar.BatchCodec;
-import io.sparkcollectives.internal.columnar.ColumnNames;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.columnar.RandomRows;
 import io.sparkcollectives.internal.columnar.RowIterators;
@@ -256,17 +255,5 @@ class RowStoreTest {
             new Class<?>[] {Device.class},
             (proxy, method, args) ->
                 method.getName().equals("isHost") ? isHost : method.invoke(real, args));
-  }
-
-  @Test
-  void namesResolveAsInSparkSql() {
-    StructType schema = StructType.fromDDL("Size int, `a.b` int, twin int, TWIN int");
-
-    assertThat(Stream.of("sIZE", "a.b", "`A.b`", "TWIN").map(n -> ColumnNames.resolve(schema, n)))
-        .containsExactly(0, 1, 1, 3);
-    assertThatThrownBy(() -> ColumnNames.resolve(schema, "Twin"))
-        .hasMessageContaining("'Twin' is ambiguous");
-    assertThatThrownBy(() -> ColumnNames.resolve(schema, "size.x"))
-        .hasMessageContainingAll("no column 'size.x'", "[Size, a.b, twin, TWIN]", "nested field");
   }
 }

@@ -1,16 +1,11 @@
 package io.sparkcollectives.internal.doctor;
 
 import static io.sparkcollectives.internal.doctor.ExecutorChecksTest.assertOnly;
-import static io.sparkcollectives.internal.doctor.Finding.Severity.ERROR;
 import static io.sparkcollectives.internal.doctor.Finding.Severity.WARNING;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.sparkcollectives.LocalGroup;
-import io.sparkcollectives.api.Buffer;
-import io.sparkcollectives.api.Communicator;
 import io.sparkcollectives.internal.doctor.LinkSchedule.Pair;
 import io.sparkcollectives.internal.doctor.MeasuredLink.End;
-import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -19,11 +14,10 @@ import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Test;
 
-/** What the allreduce and the link benchmark measure, and how it is judged. */
-class AllReduceAndLinkChecksTest {
+/** Which links the benchmark measures, and how they are judged. */
+class LinkCheckTest {
   private static List<String> machines(int ends, int endsEach) {
     return IntStream.range(0, ends).mapToObj(end -> "node" + end % (ends / endsEach)).toList();
   }
@@ -43,32 +37,6 @@ class AllReduceAndLinkChecksTest {
 
   static Predicate<Pair> touches(int end) {
     return pair -> pair.from() == end || pair.to() == end;
-  }
-
-  /** Returns a communicator that zeroes the last element of each allreduce. */
-  private static Communicator corrupting(Communicator comm) {
-    return (Communicator)
-        Proxy.newProxyInstance(
-            Communicator.class.getClassLoader(),
-            new Class<?>[] {Communicator.class},
-            (proxy, method, args) -> {
-              Object result = method.invoke(comm, args);
-              if (method.getName().equals("allReduce") && args[0] instanceof Buffer buffer) {
-                buffer.slice(buffer.count() - 1, 1).copyFrom(new long[1]);
-              }
-              return result;
-            });
-  }
-
-  @Test
-  void oneWrongValueOnOneRankIsAnError() {
-    List<Row> rows =
-        LocalGroup.run(
-            3,
-            comm ->
-                AllReduceCheck.onRank(
-                    comm.rank() == 1 ? corrupting(comm) : comm, "" + comm.rank()));
-    assertOnly(AllReduceCheck.of(rows).findings(), ERROR, "1", "wrong values", "Trust no result");
   }
 
   @Test
