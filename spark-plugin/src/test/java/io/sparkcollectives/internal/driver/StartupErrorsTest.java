@@ -39,7 +39,7 @@ class StartupErrorsTest {
   void aMissingInterfaceIsNamed() {
     SparkSession spark =
         TestCluster.local(2, Map.of("spark.collectives.networkInterface", "nosuch0"));
-    assertJobFails(spark, 2, "spark.collectives.networkInterface", "nosuch0", "lo");
+    assertJobFails(spark, 2, "spark.collectives.networkInterface", "nosuch0", "It has: ");
   }
 
   @Test

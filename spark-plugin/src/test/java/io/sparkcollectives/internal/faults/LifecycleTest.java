@@ -162,16 +162,18 @@ class LifecycleTest {
                 run(
                     2,
                     LifecycleTest::tcp,
-                    comm ->
-                        comm.withRecovery(
-                            () -> {
-                              if (comm.rank() == 1) {
-                                FaultInjection.hangOnAbort(comm);
-                                FaultInjection.failNextCall(comm);
-                              }
-                              return comm.allGatherObject(0);
-                            })))
-        .hasMessageContaining("rank 1");
+                    comm -> {
+                      FaultInjection.awaitAllFormed(comm);
+                      return comm.withRecovery(
+                          () -> {
+                            if (comm.rank() == 1) {
+                              FaultInjection.hangOnAbort(comm);
+                              FaultInjection.failNextCall(comm);
+                            }
+                            return comm.allGatherObject(0);
+                          });
+                    }))
+        .hasMessageContainingAll("rank 1", "Aborting the communicator did not return");
   }
 
   @Test

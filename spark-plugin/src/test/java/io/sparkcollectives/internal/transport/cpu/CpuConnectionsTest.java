@@ -80,8 +80,10 @@ class CpuConnectionsTest {
           pollUntilDropped(target, stray);
         }
       }
-      assertThat(silent.isConnected()).isTrue();
       finishSum(group, target, sum);
+      assertThat(silent.read(ByteBuffer.allocate(64)))
+          .as("its challenge, which it never answered")
+          .isPositive();
     }
   }
 
