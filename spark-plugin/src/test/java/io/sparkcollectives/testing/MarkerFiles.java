@@ -21,9 +21,9 @@ public record MarkerFiles(String directory) implements Serializable {
 
   public void set(String name, Object value) {
     try {
-      Path builder =
+      Path draft =
           Files.writeString(Files.createTempFile(Path.of(directory), "draft", ""), "" + value);
-      Files.move(builder, Path.of(directory, name), StandardCopyOption.ATOMIC_MOVE);
+      Files.move(draft, Path.of(directory, name), StandardCopyOption.ATOMIC_MOVE);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -3,6 +3,6 @@ package io.sparkcollectives.testing;
 import java.lang.annotation.Retention;
 import java.lang.annotation.RetentionPolicy;
 
-/** Puts a contract test after the others, which would otherwise have to start the cluster again. */
+/** Puts a test after those that would otherwise have to start the shared cluster again. */
 @Retention(RetentionPolicy.RUNTIME)
 public @interface StopsSharedCluster {}

@@ -25,7 +25,7 @@ public final class CoordinatorLoad {
             .set("spark.plugins", CollectivesPlugin.class.getName())
             .set("spark.log.level", "ERROR");
     try (JavaSparkContext spark = new JavaSparkContext(conf)) {
-      // For the compiler.
+      // Warms up the JIT compiler.
       for (int i = 0; i < 3; i++) {
         measure(spark, 1024);
       }

@@ -16,7 +16,7 @@ class RankLocalityTest {
   }
 
   @Test
-  void aGroupOnAllSlotsSitsAsTheOneBefore() {
+  void aGroupOnAllSlotsIsPlacedAsTheOneBefore() {
     assertThat(afterAGroup(true).plan(ANYWHERE, 2, 1))
         .containsExactly(List.of("executor_b_3"), List.of("executor_a_7"));
   }

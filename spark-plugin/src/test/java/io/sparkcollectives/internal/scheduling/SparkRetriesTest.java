@@ -1,7 +1,6 @@
 package io.sparkcollectives.internal.scheduling;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
@@ -118,7 +117,7 @@ class SparkRetriesTest {
   }
 
   @Test
-  void afterAFetchFailureSiblingsAreLeftRunningButTheGroupEndsThem() {
+  void afterAFetchFailureSiblingsAreLeftRunningButTheGroupEndsThem() throws Exception {
     MarkerFiles markers = new MarkerFiles(directory);
     Dataset<Long> unfetchable =
         TestCluster.shared()
@@ -153,7 +152,7 @@ class SparkRetriesTest {
           }
         };
     SparkContext context = TestCluster.shared().sparkContext();
-    assertThatCode(() -> context.listenerBus().waitUntilEmpty()).doesNotThrowAnyException();
+    context.listenerBus().waitUntilEmpty();
     context.addSparkListener(shuffles);
     try {
       assertThat(RankJobs.run(Collectives.on(unfetchable.toDF()).ranks(2), Communicator::attempt))

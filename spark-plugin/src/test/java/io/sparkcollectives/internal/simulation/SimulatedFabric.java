@@ -14,8 +14,9 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 
 /**
- * The network under one rendezvous, as unkind as NCCL: it compares no calls, ends an operation at
- * different times on different ranks, and answers a dead peer with silence, an error or garbage.
+ * The network under one rendezvous, which behaves as NCCL does: it compares no calls, ends an
+ * operation at different times on different ranks, and answers a dead peer with silence, an error
+ * or garbage.
  */
 final class SimulatedFabric {
   /** What a rank's transport does with its next operation. */

@@ -64,7 +64,7 @@ final class Simulation extends CoordinatorListener {
   final List<ScheduledFault> faults = new ArrayList<>();
   final boolean isAllInSteps;
   final Without without;
-  final Map<String, Integer> votes = new HashMap<>();
+  final Map<String, Integer> counts = new HashMap<>();
   int recoveries;
   FailureCause cause;
 
@@ -137,8 +137,9 @@ final class Simulation extends CoordinatorListener {
     return Optional.ofNullable(brokenPromise()).map(promise -> promise + " in " + this);
   }
 
-  void count(String vote) {
-    votes.merge(vote, 1, Integer::sum);
+  /** Notes a case that was reached, so that the test can require that some schedule has it. */
+  void count(String what) {
+    counts.merge(what, 1, Integer::sum);
   }
 
   /** Holds withRecovery to its promise, as a rank returns from the vote at an instruction. */

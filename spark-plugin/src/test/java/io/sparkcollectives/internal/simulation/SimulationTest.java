@@ -33,7 +33,7 @@ class SimulationTest {
       simulation.run().ifPresent(broken::add);
       tally.merge(simulation.hasCommitted() ? "committed" : "failed", 1, Integer::sum);
       tally.merge("recoveries", simulation.recoveries, Integer::sum);
-      simulation.votes.forEach((vote, count) -> tally.merge(vote, count, Integer::sum));
+      simulation.counts.forEach((what, count) -> tally.merge(what, count, Integer::sum));
       tally.merge("largest", simulation.spec.size(), Math::max);
       simulation.faults.stream()
           .filter(fault -> fault.struck)

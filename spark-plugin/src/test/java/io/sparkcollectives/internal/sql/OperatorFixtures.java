@@ -18,7 +18,7 @@ import org.apache.spark.sql.types.StructType;
 
 /** What the tests of the operators share. */
 final class OperatorFixtures {
-  static final StructType CENSUS = StructType.fromDDL("rank int, own bigint, total bigint");
+  private static final StructType CENSUS = StructType.fromDDL("rank int, own bigint, total bigint");
 
   private OperatorFixtures() {}
 
