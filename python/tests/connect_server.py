@@ -7,11 +7,9 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-import pyspark
-
 from spark_collectives._jvm.classes import PLUGIN
 from spark_collectives._jvm.jars import bundle
-from support import wait_until
+from support import SPARK_HOME, wait_until
 
 SERVER = "org.apache.spark.sql.connect.service.SparkConnectServer"
 
@@ -28,7 +26,6 @@ def free_port():
 @contextmanager
 def connect_server(directory, settings):
     """Yield the address of a server that runs in a directory."""
-    home = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent)
     port = free_port()
     settings = {
         "spark.connect.grpc.binding.address": "127.0.0.1",
@@ -36,11 +33,11 @@ def connect_server(directory, settings):
         "spark.ui.enabled": "false",
         **settings,
     }
-    command = [home / "bin/spark-submit", "--class", SERVER]
+    command = [SPARK_HOME / "bin/spark-submit", "--class", SERVER]
     command += [f"--conf={key}={value}" for key, value in settings.items()]
     environment = {
         **os.environ,
-        "SPARK_HOME": str(home),
+        "SPARK_HOME": str(SPARK_HOME),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_SCALA_VERSION": "2.13",
         "PYSPARK_PYTHON": sys.executable,

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import sys
 import time
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyspark
 
 BACKEND = os.environ.get("TEST_BACKEND", "cpu")
 SCALA = "2.12" if pyspark.__version__.startswith("3.") else "2.13"
+SPARK_HOME = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent)
 
 
 def values_of(ranks, function, **options):
@@ -57,6 +59,13 @@ class Library:
         np.testing.assert_array_equal(
             array.astype("float64"), np.array(expected, "float64"), strict=True
         )
+
+
+def driver_environment():
+    """Return the environment of a program that starts its own Spark, apart from any cluster."""
+    # A cluster's settings would ask for GPUs, and a Spark Connect client refuses a master.
+    inherited = {k: v for k, v in os.environ.items() if k not in ("SPARK_CONF_DIR", "MASTER")}
+    return inherited | {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
 
 
 def wait_until(condition, seconds=60):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from spark_collectives import Collectives, PythonRankException
-from support import wait_until
+from support import driver_environment, wait_until
 
 
 def test_a_retry_restores_arrays_tensors_and_the_scripts_own_classes(ranks, size):
@@ -85,8 +85,7 @@ print(Collectives.on(spark.range(2)).checkpoint_dir(directory / "saved").run(tra
 
 @pytest.mark.classic
 def test_a_driver_that_is_killed_and_started_again_goes_on(tmp_path):
-    environment = {**os.environ, "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    environment.pop("SPARK_CONF_DIR", None)  # A cluster's settings would ask for GPUs.
+    environment = driver_environment()
     command = [sys.executable, "-c", SCRIPT, str(tmp_path)]
     with subprocess.Popen([*command, "3"], env=environment, start_new_session=True) as first:
         try:

@@ -22,7 +22,7 @@ from connect_server import connect_server, with_library
 from spark_collectives import CollectiveException, Collectives, PythonRankException
 from spark_collectives import Reduction as R
 from spark_collectives._jvm.classes import REQUEST_FUNCTION, VERSION
-from support import await_all_gone, record_pid, wait_until
+from support import await_all_gone, driver_environment, record_pid, wait_until
 
 pytestmark = pytest.mark.connect
 
@@ -428,8 +428,9 @@ spark.stop()
 
 
 def test_configure_sets_up_the_server_that_pyspark_starts(tmp_path):
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("SPARK_CONNECT")}
-    environment |= {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment = {
+        k: v for k, v in driver_environment().items() if not k.startswith("SPARK_CONNECT")
+    }
     environment["SPARK_REMOTE"] = "local[2]"
     (tmp_path / "local.py").write_text(LOCAL)
     command = [sys.executable, "local.py"]

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from spark_collectives import CollectiveException
-from support import wait_until
+from support import driver_environment, wait_until
 
 
 def lines_of(capsys):
@@ -102,11 +102,9 @@ builder = SparkSession.builder.master("local[2]").config("spark.collectives.logs
 spark = configure(builder.config("spark.ui.showConsoleProgress", "false")).getOrCreate()
 Collectives.on(spark.range(2)).map_ranks(lambda c, s: print("hello", c.rank), "x int").collect()
 """
-    environment = {**os.environ, "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
-    environment.pop("SPARK_CONF_DIR", None)  # A cluster's settings would ask for GPUs.
     errors = subprocess.run(
         [sys.executable, "-c", script],
-        env=environment,
+        env=driver_environment(),
         check=True,
         capture_output=True,
         text=True,

@@ -13,6 +13,7 @@ from pyspark.ml.tuning import CrossValidator, ParamGridBuilder
 from sklearn import linear_model
 
 from spark_collectives import ml
+from support import driver_environment
 
 pytestmark = pytest.mark.classic
 
@@ -164,7 +165,8 @@ def test_a_cross_validated_pipeline_predicts_without_the_plugin(rows, tmp_path):
 
     pairs = X[:, [1, 4]]
     arguments = [str(tmp_path / "best"), json.dumps(pairs[:5].tolist())]
-    printed = subprocess.check_output([sys.executable, "-c", LOAD_WITHOUT_THE_PLUGIN, *arguments])
+    command = [sys.executable, "-c", LOAD_WITHOUT_THE_PLUGIN, *arguments]
+    printed = subprocess.check_output(command, env=driver_environment())
 
     expected = scikit_logistic(pairs, LABELS["flag"], np.ones(ROWS), 0)
     found = json.loads(printed.splitlines()[-1])

@@ -1,24 +1,20 @@
 """Whole programs, each with a JVM of its own: the examples, and the ways to start a session."""
 
 import json
-import os
 import runpy
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
-import pyspark
 import pytest
 from pyspark.sql import SparkSession
 
 from spark_collectives import configure
-from support import BACKEND, SCALA
+from support import BACKEND, SCALA, SPARK_HOME, driver_environment
 
 EXAMPLES = Path(__file__).parents[2] / "barrier-examples" / "python"
-SPARK_SUBMIT = Path(
-    os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent, "bin/spark-submit"
-)
+SPARK_SUBMIT = SPARK_HOME / "bin/spark-submit"
 
 PROGRAM = """
 import json, pytest
@@ -49,7 +45,7 @@ public class Own implements org.apache.spark.api.plugin.SparkPlugin {
 
 
 def last_line(*command, cwd):
-    environment = {**os.environ, "PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment = driver_environment()
     done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
     return json.loads(done.stdout.splitlines()[-1])
@@ -58,7 +54,7 @@ def last_line(*command, cwd):
 def test_configure_appends_to_the_users_settings_under_spark_submit(tmp_path):
     (tmp_path / "program.py").write_text(PROGRAM)
     (tmp_path / "Own.java").write_text(PLUGIN)
-    jars = SPARK_SUBMIT.parents[1] / "jars" / "*"
+    jars = SPARK_HOME / "jars" / "*"
     subprocess.run(["javac", "-proc:none", "-cp", jars, "Own.java"], cwd=tmp_path, check=True)
     with zipfile.ZipFile(tmp_path / "own.jar", "w") as jar:
         jar.write(tmp_path / "Own.class", "Own.class")

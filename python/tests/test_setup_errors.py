@@ -1,6 +1,5 @@
 """What the driver shows when the session, the cluster or the workers' Python is set up wrongly."""
 
-import os
 import re
 import subprocess
 import sys
@@ -10,6 +9,7 @@ import pytest
 from py4j.protocol import Py4JJavaError
 
 from spark_collectives import PythonRankException, collective_errors
+from support import driver_environment
 
 PROGRAM = """
 import pytest
@@ -43,7 +43,7 @@ with start("networkInterface", "absent0") as spark:
 
 
 def test_errors_of_a_session_show_as_their_messages(tmp_path):
-    environment = {**os.environ, "SPARK_LOCAL_IP": "127.0.0.1"}
+    environment = driver_environment()
     command = [sys.executable, "-c", PROGRAM]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
 
