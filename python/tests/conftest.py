@@ -4,7 +4,9 @@ With --connect it is a session of a Spark Connect server, which runs on the same
 $SPARK_REMOTE names.
 """
 
+import json
 import os
+import runpy
 import sys
 
 import pytest
@@ -12,6 +14,7 @@ from pyspark.sql import SparkSession
 
 import support
 from connect_server import connect_server, with_library
+from manual import CHECKOUT
 from spark_collectives import Collectives, configure
 
 SETTINGS = {
@@ -76,6 +79,20 @@ def ranks(spark, size):
 def run(ranks):
     """Runs a function of a communicator on all ranks, and returns their values."""
     return lambda function: support.values_of(ranks, lambda comm, shard: function(comm))
+
+
+@pytest.fixture
+def run_example(spark, capsys, monkeypatch):
+    """Runs a script of barrier-examples on the shared session, and returns its JSON result."""
+    examples = CHECKOUT / "barrier-examples" / "python"
+    monkeypatch.syspath_prepend(examples)
+
+    def run_script(name, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, "--json", *map(str, arguments)])
+        runpy.run_path(str(examples / name), run_name="__main__")
+        return json.loads(capsys.readouterr().out.splitlines()[-1])
+
+    return run_script
 
 
 @pytest.fixture(

@@ -1,9 +1,7 @@
 """Whole programs, each with a JVM of its own: the examples, and the ways to start a session."""
 
 import json
-import runpy
 import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -13,7 +11,6 @@ from pyspark.sql import SparkSession
 from spark_collectives import configure
 from support import BACKEND, SCALA, SPARK_HOME, driver_environment
 
-EXAMPLES = Path(__file__).parents[2] / "barrier-examples" / "python"
 SPARK_SUBMIT = SPARK_HOME / "bin/spark-submit"
 
 PROGRAM = """
@@ -74,25 +71,16 @@ def test_an_unknown_cuda_is_refused():
         configure(SparkSession.builder, cuda=11)
 
 
-def run_example(name, capsys, monkeypatch):
-    monkeypatch.syspath_prepend(EXAMPLES)
-    monkeypatch.setattr(sys, "argv", [name, "--json"])
-    runpy.run_path(str(EXAMPLES / name), run_name="__main__")
-    return json.loads(capsys.readouterr().out.splitlines()[-1])
-
-
-@pytest.mark.usefixtures("spark")
-def test_the_statistics_example(capsys, monkeypatch):
-    result = run_example("stats.py", capsys, monkeypatch)
+def test_the_statistics_example(run_example):
+    result = run_example("stats.py")
 
     assert (result["backend"], result["rows"], sum(result["rowsPerRank"])) == (BACKEND, 1797, 1797)
     assert sum(result["mean"]) * 1797 == pytest.approx(561_718)
     assert result["strongestCorrelation"] == pytest.approx(0.937622622433, abs=1e-9)
 
 
-@pytest.mark.usefixtures("spark")
-def test_the_classifier_example(capsys, monkeypatch):
-    result = run_example("classifier.py", capsys, monkeypatch)
+def test_the_classifier_example(run_example):
+    result = run_example("classifier.py")
 
     assert result["backend"] == BACKEND
     assert result["accuracy"] > 0.9

@@ -1,14 +1,11 @@
 """Hugging Face's and Lightning's trainers on a DataFrame, with two processes."""
 
-import json
 import os
-import runpy
 import signal
 import subprocess
 import sys
 import tempfile
 from itertools import count
-from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -16,18 +13,16 @@ import torch
 import torch.distributed as dist
 from pyspark import cloudpickle
 
+from manual import CHECKOUT, CONTEXT, samples_of
 from spark_collectives._torch import training_run
 from spark_collectives.torch import TorchDistributor, get_context
 from support import BACKEND
-from test_samples import CONTEXT, samples_of
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 # Each process spends ten seconds of a core on its imports.
 pytestmark = pytest.mark.timeout(900)
 
-CHECKOUT = Path(__file__).parents[2]
-EXAMPLES = CHECKOUT / "barrier-examples" / "python"
 
 # One rank's last batch is one row over the batch size, in training and in validation.
 ROWS, HELD_OUT, BATCH, STEPS, EPOCHS = 33, 17, 4, 4, 3
@@ -304,14 +299,7 @@ def test_a_stock_collator_pads_token_ids(tmp_path):
     assert (batch["labels"].tolist(), batch["labels"].dtype) == ([1, 0], torch.int64)
 
 
-def finetune(capsys, monkeypatch, *arguments):
-    monkeypatch.syspath_prepend(EXAMPLES)
-    monkeypatch.setattr(sys, "argv", ["finetune.py", "--json", "--ranks=2", *map(str, arguments)])
-    runpy.run_path(str(EXAMPLES / "finetune.py"), run_name="__main__")
-    return json.loads(capsys.readouterr().out.splitlines()[-1])
-
-
-def test_the_finetuning_example(spark, tmp_path, capsys, monkeypatch):
+def test_the_finetuning_example(spark, tmp_path, run_example):
     from transformers import pipeline
 
     texts = spark.range(200).selectExpr(
@@ -319,9 +307,8 @@ def test_the_finetuning_example(spark, tmp_path, capsys, monkeypatch):
     )
     texts.write.parquet(str(tmp_path / "texts"))
 
-    result = finetune(
-        capsys,
-        monkeypatch,
+    result = run_example(
+        *("finetune.py", "--ranks=2"),
         *("--input", tmp_path / "texts", "--text=review", "--label=stars", "--learning-rate=0.01"),
         *("--model", tiny_distilbert(tmp_path / "tiny"), "--output", tmp_path / "trained"),
     )
@@ -332,9 +319,8 @@ def test_the_finetuning_example(spark, tmp_path, capsys, monkeypatch):
 
 
 @pytest.mark.soak
-@pytest.mark.usefixtures("spark")
-def test_the_pretrained_model_learns_what_holds_for_unseen_words(capsys, monkeypatch):
-    assert finetune(capsys, monkeypatch, "--epochs=1")["accuracy"] > 0.9
+def test_the_pretrained_model_learns_what_holds_for_unseen_words(run_example):
+    assert run_example("finetune.py", "--ranks=2", "--epochs=1")["accuracy"] > 0.9
 
 
 @pytest.mark.soak
