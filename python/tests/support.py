@@ -110,7 +110,17 @@ def is_staged(comm, array):
 HOOKS = []
 
 
-def call_hook_once(value):
+class HookedValue:
+    """Unpickles as its value, once it has called and removed the hooks."""
+
+    def __init__(self, value):
+        self.value = value
+
+    def __reduce__(self):
+        return _call_hooks, (self.value,)
+
+
+def _call_hooks(value):
     while HOOKS:
         HOOKS.pop()()
     return value

@@ -278,20 +278,11 @@ def test_a_client_that_waits_in_silence_keeps_its_group(spark):
 
 @pytest.mark.soak
 def test_values_that_are_lost_between_two_pages_are_all_of_the_next_run(ranks, size, tmp_path):
-    class Losing:
-        """Unpickles on the client as its value."""
-
-        def __init__(self, value):
-            self.value = value
-
-        def __reduce__(self):
-            return support.call_hook_once, (self.value,)
-
     def task(comm, shard):
         number = comm.all_gather_object(random.SystemRandom().random())[0]
         if comm.rank == 1:
             (tmp_path / f"{support.executor_pid()} {number}").touch()
-        return Losing(number), bytes((comm.rank == 1) * 90_000_000)
+        return support.HookedValue(number), bytes((comm.rank == 1) * 90_000_000)
 
     support.HOOKS.append(lambda: os.kill(int(os.listdir(tmp_path)[0].split()[0]), signal.SIGKILL))
     values = ranks.run(task)

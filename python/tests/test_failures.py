@@ -115,7 +115,10 @@ def test_a_late_rank_is_named(ranks):
     def task(comm, shard):
         time.sleep(600) if comm.rank == 1 else comm.barrier()
 
-    with pytest.raises(CollectiveTimeoutException, match=r"(?i)rank 1"), collective_errors():
+    with (
+        pytest.raises(CollectiveTimeoutException, match=r"rank 1 .* did not arrive within"),
+        collective_errors(),
+    ):
         values_of(ranks.timeout(1), task)
 
 
@@ -190,6 +193,7 @@ def test_a_forked_child_cannot_use_the_communicator(run):
                 comm.barrier()
             except RuntimeError as error:
                 os._exit(7 if "forked process" in str(error) else 1)
+            os._exit(0)
         comm.barrier()
         return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
 

@@ -66,7 +66,9 @@ def test_a_large_value_comes_whole_with_its_unfinished_call(ranks, size):
 
 
 @pytest.mark.classic
-def test_values_that_are_lost_while_they_are_read_are_all_of_the_next_run(spark, ranks, size):
+def test_values_that_are_lost_while_they_are_read_are_all_of_the_next_run(
+    spark, ranks, size, tmp_path
+):
     tracker = spark._jvm.org.apache.spark.SparkEnv.get().mapOutputTracker()
     executors = spark._jsc.sc().getExecutorIds()
 
@@ -74,24 +76,16 @@ def test_values_that_are_lost_while_they_are_read_are_all_of_the_next_run(spark,
         for i in range(executors.size()):
             tracker.removeOutputsOnExecutor(executors.apply(i))
 
-    class Losing:
-        """Unpickles on the driver as its number."""
-
-        def __init__(self, number):
-            self.number = number
-
-        def __reduce__(self):
-            return support.call_hook_once, (self.number,)
-
     def task(comm, shard):
         number = np.random.default_rng().random(1)
         comm.all_reduce(number)
-        return Losing(number[0]), bytes((comm.rank == 1) * 5_000_000)
+        (tmp_path / str(number[0])).touch()
+        return support.HookedValue(number[0]), bytes((comm.rank == 1) * 5_000_000)
 
     support.HOOKS.append(lose)
     numbers = [number for number, _ in ranks.run(task)]
 
-    assert not support.HOOKS
+    assert len(list(tmp_path.iterdir())) == 2, "the function did not run again"
     assert numbers == [numbers[0]] * size
 
 
