@@ -19,6 +19,7 @@ def reported(spark):
     }
 
 
+@pytest.mark.classic
 def test_numbers_of_any_library_reach_the_driver_while_the_rank_runs(spark, ranks, tmp_path):
     seen = tmp_path / "seen"
 

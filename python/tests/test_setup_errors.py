@@ -42,6 +42,7 @@ with start("networkInterface", "absent0") as spark:
 """
 
 
+@pytest.mark.classic
 def test_errors_of_a_session_show_as_their_messages(tmp_path):
     environment = driver_environment()
     command = [sys.executable, "-c", PROGRAM]
@@ -50,11 +51,13 @@ def test_errors_of_a_session_show_as_their_messages(tmp_path):
     assert done.returncode == 0, done.stderr[-3000:]
 
 
+@pytest.mark.classic
 def test_other_java_errors_keep_their_stack_trace(spark, ranks):
     with pytest.raises(Py4JJavaError, match=r"IllegalStateException\n\tat java"):
         spark._jvm.java.util.ArrayList().iterator().remove()
 
 
+@pytest.mark.classic
 def test_a_python_that_executors_lack_is_named(spark, run, monkeypatch):
     monkeypatch.setattr(spark.sparkContext, "pythonExec", "/absent/python")
 
@@ -64,6 +67,7 @@ def test_a_python_that_executors_lack_is_named(spark, run, monkeypatch):
     assert re.fullmatch(r'Cannot run program "/absent/python".*PYSPARK_PYTHON.*', str(caught.value))
 
 
+@pytest.mark.classic
 def test_a_python_without_numpy_is_named(spark, run, monkeypatch, tmp_path):
     venv.create(tmp_path, symlinks=True)
     monkeypatch.setattr(spark.sparkContext, "pythonExec", str(tmp_path / "bin/python"))

@@ -80,6 +80,7 @@ def vectors(spark):
 
 
 @pytest.mark.parametrize("depth", range(4))
+@pytest.mark.classic
 def test_every_type_makes_the_round_trip(spark, vectors, depth):
     random = Random(4 * SEED + depth)
     columns = [random_sql.column(random, leaf, depth) for leaf in random_sql.LEAVES]
@@ -113,6 +114,7 @@ def seconds_around_changes(spark, zone, random):
 
 
 @pytest.mark.parametrize("zone", [*ZONES, 0, 1])
+@pytest.mark.classic
 def test_timestamps_in_any_zone_at_any_time_of_year(spark, zone):
     random = Random(f"{SEED} {zone}")
     if not isinstance(zone, str):
@@ -164,6 +166,7 @@ def test_empty_nested_arrays_are_valid_arrow(spark):
     assert values_of(one_rank(df), look) == [(0, 0)]
 
 
+@pytest.mark.classic
 def test_rows_and_pandas_hold_the_objects_that_collect_gives(vectors):
     df = vectors.drop("dense").selectExpr("*", "array(sparse) many", "1.50 money", "date'2020' day")
 
@@ -237,6 +240,7 @@ def test_slices_of_dense_numbers_keep_their_place_among_other_rows(spark):
     assert result.collect() == [(i, lists[i]) for at, n in cuts for i in range(at, at + n)]
 
 
+@pytest.mark.classic
 def test_a_vector_can_be_returned(vectors):
     schema = vectors.select("dense").schema
     result = one_rank(vectors).map_ranks(lambda c, s: {"dense": [Vectors.dense(1.0)]}, schema)
