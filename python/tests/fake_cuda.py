@@ -223,10 +223,9 @@ class FakeDriver:
         ctypes.memmove(handle, self.allocations[start].id.to_bytes(64, "little"), 64)
 
 
-def owned_bytes(driver, size, device=None):
+def owned_bytes(driver, size):
     """Return device memory that is freed with its last view, as if a cache were then emptied."""
-    if device is None:
-        driver.set_device(device := driver.get_device())
+    driver.set_device(device := driver.get_device())
     allocation = driver.allocate(device, size)
     values = np.frombuffer(allocation.memory, np.uint8)
     weakref.finalize(values, driver.free, allocation.start).atexit = False

@@ -96,7 +96,6 @@ class PackageOrderTest {
         .should()
         .dependOnClassesThat(
             resideInAPackage("org.apache.spark..").and(not(resideInAnyPackage(allowed))))
-        .allowEmptyShould(true)
         .check(LIBRARY);
   }
 

@@ -62,7 +62,7 @@ final class UnknownNames {
   }
 
   /** Returns the first value of an element in the root POM. */
-  static String fromPom(String element) throws IOException {
+  private static String fromPom(String element) throws IOException {
     String pom = Files.readString(Sample.CHECKOUT.resolve("pom.xml"));
     return pom.split("</?" + Pattern.quote(element) + ">", 3)[1];
   }

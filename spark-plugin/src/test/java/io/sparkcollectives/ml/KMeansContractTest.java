@@ -57,7 +57,7 @@ class KMeansContractTest {
             random, Form.values()[seed % 3], 20 + random.nextInt(900), 2 + random.nextInt(60), 4);
     boolean weighted = seed % 4 < 2;
     boolean cosine = seed % 2 == 1;
-    if (!cosine && seed % 4 == 2) {
+    if (seed % 4 == 2) {
       // Products alone cannot tell these rows' distances apart.
       Stream.of(data.rows()).forEach(row -> row[0] += 1e9);
     }

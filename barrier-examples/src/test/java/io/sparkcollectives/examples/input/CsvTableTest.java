@@ -70,13 +70,6 @@ class CsvTableTest {
     assertThat(values(scan(title + "1,5;-2\n1234,25;4\n5;0,6\n"))).isDeepEqualTo(VALUES);
   }
 
-  @ParameterizedTest
-  @ValueSource(strings = {"UTF-8", "UTF-16", "x-UTF-16LE-BOM", "windows-1252"})
-  void readsEachEncoding(String charset) throws IOException {
-    assertThat(scan(List.of("Höhe,größe\n1,2\n".getBytes(charset))).names())
-        .containsExactly("Höhe", "größe");
-  }
-
   /** Statistical detectors misread these names, which are all the text in a table of numbers. */
   static Stream<Arguments> encodedHeaders() {
     return Stream.of("UTF-8", "UTF-16", "x-UTF-16LE-BOM", "windows-1252")
