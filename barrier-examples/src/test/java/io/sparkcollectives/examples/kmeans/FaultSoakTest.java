@@ -5,15 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.api.CollectiveMismatchException;
 import io.sparkcollectives.api.Communicator;
+import io.sparkcollectives.examples.cli.Resources;
+import io.sparkcollectives.examples.kmeans.InjectedFault.FaultType;
 import io.sparkcollectives.internal.linalg.Blas;
 import io.sparkcollectives.internal.linalg.FeatureMatrix;
 import io.sparkcollectives.testing.FaultInjection;
 import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.TestCluster;
-import java.io.IOException;
-import java.io.InputStream;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -52,15 +51,15 @@ class FaultSoakTest {
   private static final double COST = 1167859.3840066;
 
   /** Out of 20 faults. A lost executor takes the longest to replace. */
-  private static final Map<InjectedFault.FaultType, Integer> SHARES =
+  private static final Map<FaultType, Integer> SHARES =
       new EnumMap<>(
           Map.of(
-              InjectedFault.FaultType.EXCEPTION, 4,
-              InjectedFault.FaultType.MISMATCH, 4,
-              InjectedFault.FaultType.LINK_ERROR, 5,
-              InjectedFault.FaultType.SILENT_LINK, 4,
-              InjectedFault.FaultType.KILLED_EXECUTOR, 2,
-              InjectedFault.FaultType.PAUSED_EXECUTOR, 1));
+              FaultType.EXCEPTION, 4,
+              FaultType.MISMATCH, 4,
+              FaultType.LINK_ERROR, 5,
+              FaultType.SILENT_LINK, 4,
+              FaultType.KILLED_EXECUTOR, 2,
+              FaultType.PAUSED_EXECUTOR, 1));
 
   private final Map<String, List<Long>> millis = new TreeMap<>();
 
@@ -73,7 +72,7 @@ class FaultSoakTest {
                 "spark.collectives.stallTimeout", "2s", "spark.deploy.maxExecutorRetries", "-1"));
     double[][] digits = digits();
     Random random = new Random(20);
-    List<InjectedFault.FaultType> kinds = new ArrayList<>();
+    List<FaultType> kinds = new ArrayList<>();
     while (kinds.size() < FAULTS) {
       SHARES.forEach((kind, share) -> kinds.addAll(Collections.nCopies(share, kind)));
     }
@@ -87,8 +86,7 @@ class FaultSoakTest {
         InjectedFault fault =
             new InjectedFault(kinds.get(job), random.nextInt(RANKS), round, inCheckpoint, markers);
         TestCluster.awaitExecutors(spark, EXECUTORS);
-        if (job == 0
-            || kinds.get(job - 1).compareTo(InjectedFault.FaultType.KILLED_EXECUTOR) >= 0) {
+        if (job == 0 || kinds.get(job - 1).losesAnExecutor()) {
           // A new executor takes seconds to load Spark's classes, which is not what is timed.
           RankJobs.run(spark, EXECUTORS, comm -> cost(comm, comm, digits, markers));
         }
@@ -113,11 +111,11 @@ class FaultSoakTest {
       default ->
           assertThat(job.get()).hasSize(RANKS).allMatch(cost -> Math.abs(cost - COST) < 1e-5);
     }
-    if (fault.kind() == InjectedFault.FaultType.PAUSED_EXECUTOR) {
+    if (fault.kind() == FaultType.PAUSED_EXECUTOR) {
       long pid = Long.parseLong(fault.markers().await("paused"));
       FaultInjection.signal("CONT", pid);
       MarkerFiles.awaitTrue("the paused executor's end", () -> ProcessHandle.of(pid).isEmpty());
-    } else if (fault.kind().compareTo(InjectedFault.FaultType.MISMATCH) <= 0) {
+    } else if (fault.kind().failsTheJob()) {
       // The job fails before its ranks have heard.
       MarkerFiles.awaitTrue("the end of all tasks", () -> isIdle(spark));
       for (int rank = 0; rank < RANKS; rank++) {
@@ -174,15 +172,12 @@ class FaultSoakTest {
     }
   }
 
-  private static double[][] digits() throws IOException {
-    try (InputStream csv =
-        KMeans.class.getResourceAsStream("/io/sparkcollectives/examples/input/digits.csv")) {
-      return new String(csv.readAllBytes(), StandardCharsets.UTF_8)
-          .lines()
-          .skip(1)
-          .map(line -> Stream.of(line.split(",")).mapToDouble(Double::parseDouble).toArray())
-          .toArray(double[][]::new);
-    }
+  private static double[][] digits() {
+    return Resources.text(KMeans.class, "/io/sparkcollectives/examples/input/digits.csv")
+        .lines()
+        .skip(1)
+        .map(line -> Stream.of(line.split(",")).mapToDouble(Double::parseDouble).toArray())
+        .toArray(double[][]::new);
   }
 
   private static void print(String event, List<Long> times) {

@@ -25,7 +25,15 @@ record InjectedFault(FaultType kind, int rank, int round, boolean inCheckpoint, 
     LINK_ERROR,
     SILENT_LINK,
     KILLED_EXECUTOR,
-    PAUSED_EXECUTOR
+    PAUSED_EXECUTOR;
+
+    boolean failsTheJob() {
+      return this == EXCEPTION || this == MISMATCH;
+    }
+
+    boolean losesAnExecutor() {
+      return this == KILLED_EXECUTOR || this == PAUSED_EXECUTOR;
+    }
   }
 
   /** Returns a communicator that behaves as the real one does, but for the fault. */
@@ -62,7 +70,7 @@ record InjectedFault(FaultType kind, int rank, int round, boolean inCheckpoint, 
   }
 
   private void strikeNowOrDuring(Communicator comm, Object[] arguments) {
-    if (inCheckpoint && kind.compareTo(FaultType.KILLED_EXECUTOR) >= 0) {
+    if (inCheckpoint && kind.losesAnExecutor()) {
       // At any point of it: a checkpoint takes about this long.
       CompletableFuture.delayedExecutor(7L * round + rank, TimeUnit.MILLISECONDS)
           .execute(() -> strike(comm, arguments));
