@@ -14,7 +14,7 @@ import java.util.function.Consumer;
  * Lloyd's algorithm on one rank, from given centers until no row moves. Its rounds are those of the
  * estimator: each is one allreduce.
  */
-public final class KMeans {
+final class KMeans {
   private KMeans() {}
 
   /**
@@ -24,7 +24,7 @@ public final class KMeans {
    * @param cost the sum of each row's squared distance to its nearest center
    * @param moved the rows whose nearest center was another one before
    */
-  public record Model(int iterations, double[][] centers, long[] sizes, double cost, long moved) {}
+  record Model(int iterations, double[][] centers, long[] sizes, double cost, long moved) {}
 
   /**
    * A checkpoint. The rows' clusters follow from the centers that they were last assigned to.
@@ -42,7 +42,7 @@ public final class KMeans {
    * @param checkpointEvery the rounds between checkpoints, or 0 for none. It goes on from the last.
    * @param progress is called after each round
    */
-  public static Model fit(
+  static Model fit(
       Communicator comm,
       FeatureMatrix rows,
       double[][] start,
