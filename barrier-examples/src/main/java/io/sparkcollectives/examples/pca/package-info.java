@@ -1,2 +1,2 @@
-/** Principal components, from one allreduce of a Gram matrix. */
+/** Principal components, from the ranks' means and Gram matrices. */
 package io.sparkcollectives.examples.pca;
