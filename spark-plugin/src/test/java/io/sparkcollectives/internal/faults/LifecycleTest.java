@@ -34,6 +34,7 @@ import java.io.File;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
@@ -159,9 +160,9 @@ class LifecycleTest {
   void anAbortThatNeverReturnsFailsTheGroup() {
     assertThatThrownBy(
             () ->
-                run(
+                LocalGroup.run(
                     2,
-                    LifecycleTest::tcp,
+                    Map.of("spark.collectives.stallTimeout", "2s"),
                     comm -> {
                       FaultInjection.awaitAllFormed(comm);
                       return comm.withRecovery(
