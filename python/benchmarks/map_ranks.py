@@ -18,6 +18,8 @@ from spark_collectives import Collectives, Communicator, Shard, configure
 
 WIDTH = 128
 PIECE_ROWS = 10_000
+SCHEMA = "x array<float>"
+WARM_TURNS = 2
 
 
 def load(comm: Communicator, shard: Shard) -> object:
@@ -51,65 +53,86 @@ def read_to_end(result: DataFrame) -> int:
     return int(result._jdf.queryExecution().toRdd().count())
 
 
-def compare(work: str, rows: int, turns: int, *contenders: Callable[[], int]) -> None:
+def time_in_turns(rows: int, turns: int, *contenders: Callable[[], int]) -> list[list[float]]:
     millis: list[list[float]] = [[] for _ in contenders]
-    for _ in range(turns + 2):
+    for _ in range(WARM_TURNS + turns):
         for times, contender in zip(millis, contenders, strict=True):
             began = time.perf_counter()
             if (found := contender()) != rows:
-                raise SystemExit(f"{work}: {found} rows, not {rows}")
+                raise SystemExit(f"There are {found} rows, not {rows}.")
             times.append(1e3 * (time.perf_counter() - began))
-    ours, peer = (times[2:] for times in millis)  # The first two turns warm up.
-    cells = [f"{statistics.median(t):.0f} ({min(t):.0f} to {max(t):.0f})" for t in (ours, peer)]
-    ratio = statistics.median(peer) / statistics.median(ours)
+    return [times[WARM_TURNS:] for times in millis]
+
+
+def show(work: str, first: list[float], second: list[float]) -> None:
+    cells = [f"{statistics.median(t):.0f} ({min(t):.0f} to {max(t):.0f})" for t in (first, second)]
+    ratio = statistics.median(second) / statistics.median(first)
     print(f"| {work} | {cells[0]} | {cells[1]} | {ratio:.2f} |", flush=True)
 
 
-def measure(spark: SparkSession, rows: int, partitions: int, ranks: int, turns: int) -> None:
-    empty = spark.range(0, 0, 1, ranks)
-    group = Collectives.on(empty).ranks(ranks)
+def cached_rows(spark: SparkSession, rows: int, partitions: int) -> DataFrame:
+    def pieces_for(ids: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        return pieces(sum(batch.num_rows for batch in ids))
+
+    return spark.range(0, rows, 1, partitions).mapInArrow(pieces_for, SCHEMA).cache()
+
+
+def our_load(features: DataFrame, ranks: int) -> int:
+    return total_rows(Collectives.on(features).ranks(ranks).map_ranks(load, "rows bigint"))
+
+
+def compare(spark: SparkSession, rows: int, partitions: int, ranks: int, turns: int) -> None:
+    group = Collectives.on(spark.range(0, 0, 1, ranks)).ranks(ranks)
     on_gpu = group.map_ranks(lambda comm, _: {"d": [comm.device]}, "d int").collect()[0].d >= 0
-    features = (
-        spark.range(0, rows, 1, partitions)
-        .selectExpr(f"transform(sequence(1, {WIDTH}), i -> float(hash(id, i) / 1e9d)) x")
-        .cache()
-    )
+    features = cached_rows(spark, rows, partitions)
     print("| work | ours, ms | mapInArrow, ms | ratio |\n|---|---|---|---|")
-    compare(
-        "cached rows into an array",
+    times = time_in_turns(
         rows,
         turns,
-        lambda: total_rows(Collectives.on(features).ranks(ranks).map_ranks(load, "rows bigint")),
+        lambda: our_load(features, ranks),
         lambda: total_rows(
             features.repartition(ranks).mapInArrow(
                 partial(load_from_arrow, on_gpu), "rows bigint", barrier=True
             )
         ),
     )
-    each, schema = math.ceil(rows / ranks), "x array<float>"
+    show("cached rows into an array", *times)
+    each = math.ceil(rows / ranks)
     one_each = spark.range(0, ranks, 1, ranks)
-    compare(
-        "Arrow batches into a result",
+    times = time_in_turns(
         each * ranks,
         turns,
-        lambda: read_to_end(group.map_ranks(lambda *_: pieces(each), schema)),
-        lambda: read_to_end(one_each.mapInArrow(lambda _: pieces(each), schema, barrier=True)),
+        lambda: read_to_end(group.map_ranks(lambda *_: pieces(each), SCHEMA)),
+        lambda: read_to_end(one_each.mapInArrow(lambda _: pieces(each), SCHEMA, barrier=True)),
     )
+    show("Arrow batches into a result", *times)
+
+
+def grow(spark: SparkSession, rows: int, partitions: int, ranks: int, turns: int) -> None:
+    times = []
+    for count in (rows, 10 * rows):
+        features = cached_rows(spark, count, partitions)
+        times += time_in_turns(count, turns, partial(our_load, features, ranks))
+        features.unpersist(blocking=True)
+    print(f"| work | {rows} rows, ms | ten times as many | growth |\n|---|---|---|---|")
+    show("cached rows into an array", *times)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"rows": 2_000_000, "partitions": 14, "ranks": 2, "turns": 5}.items():
         parser.add_argument(f"--{name}", type=int, default=default, help="default: %(default)s")
-    arguments = parser.parse_args()
-    if min(vars(arguments).values()) <= 0:
+    parser.add_argument("--growth", action="store_true", help="ours, also on ten times the rows")
+    numbers = vars(parser.parse_args())
+    measure = grow if numbers.pop("growth") else compare
+    if min(numbers.values()) <= 0:
         parser.error("all numbers must be positive")
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     builder = SparkSession.builder.config("spark.ui.showConsoleProgress", "false")
     if "MASTER" in os.environ:
         builder = builder.master(os.environ["MASTER"])
     spark = configure(builder).getOrCreate()
-    measure(spark, **vars(arguments))
+    measure(spark, **numbers)
     spark.stop()
 
 
