@@ -77,7 +77,7 @@ def epochs(device: torch.device, loaders: dict[str, Callable[[], Batches]], turn
     """Time epochs of each loader, with a small classifier to train and without."""
     layers = torch.nn.Linear(PIXELS, 128), torch.nn.ReLU(), torch.nn.Linear(128, 10)
     model = DistributedDataParallel(torch.nn.Sequential(*layers).to(device))
-    optimizer = torch.optim.Adam(model.parameters())
+    optimizer = torch.optim.Adam(model.parameters(), fused=True)
 
     def epoch(loader: Batches, trains: bool) -> tuple[float, int]:
         began, total = time.perf_counter(), torch.zeros((), dtype=torch.int64, device=device)
@@ -107,7 +107,11 @@ def our_epochs(on_gpu: bool, batch_size: int, turns: int) -> Figures:
 
     with process_group(on_gpu) as device:
         load = partial(get_context().data_loader, ["pixels", "label"], batch_size, shuffle=True)
-        loaders = {"resident": load, "streamed": partial(load, max_device_bytes=0)}
+        loaders = {
+            "resident": load,
+            "streamed": partial(load, max_device_bytes=0),
+            "listed": lambda: list(load()),
+        }
         return epochs(device, loaders, turns)
 
 
@@ -267,6 +271,9 @@ class Benchmark:
             ):
                 times = millis(ours, own, trains), millis(theirs, name, trains)
                 show(f"{kind}, {own}, ms", peer, *times)
+        # No loader can beat this.
+        times = millis(ours, "resident", True), millis(ours, "listed", True)
+        show("an epoch of training, resident, ms", "a list of ready batches", *times)
 
 
 def step_millis(figures: Figures) -> list[float]:
