@@ -129,6 +129,19 @@ def test_local_mode_supervises_its_processes_and_returns_rank_0s_value(spark, tm
     assert not any(support.is_running(int(each.read_text())) for each in tmp_path.iterdir())
 
 
+@pytest.mark.gpu
+@pytest.mark.classic
+def test_local_mode_trains_on_the_drivers_gpu(spark):
+    def train():
+        dist.init_process_group("nccl")
+        total = torch.full((1,), 3.0, device=get_context().device)
+        dist.all_reduce(total)
+        dist.destroy_process_group()
+        return total.item(), total.device.type
+
+    assert TorchDistributor(1).run(train) == (3, "cuda")
+
+
 def test_the_default_group_is_watched_as_a_device_mesh_makes_it(spark):
     def train():
         if os.environ["RANK"] == "0":
