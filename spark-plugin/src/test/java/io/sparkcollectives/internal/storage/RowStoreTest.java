@@ -22,6 +22,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Base64;
+import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.UUID;
@@ -29,6 +30,9 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.apache.spark.ml.linalg.SQLDataTypes;
+import org.apache.spark.ml.linalg.Vectors;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
@@ -98,6 +102,21 @@ class RowStoreTest {
   private RowStore store(Iterator<? extends InternalRow> rows) {
     return RowStore.of(
         new RowStore.RankResources(arena, files, () -> {}), SCHEMA, InputBatch.ofRows(rows));
+  }
+
+  @Test
+  void aRunOfRowsCountsTheZerosOfVectorsThatAreMadeDense() {
+    StructType schema = new StructType().add("v", SQLDataTypes.VectorType());
+    Row wide = RowFactory.create(Vectors.sparse(1000, new int[] {3}, new double[] {1}));
+    List<UnsafeRow> rows = RandomRows.unsafe(schema, Collections.nCopies(5, wide));
+    try (RowStore store =
+        RowStore.of(
+            new RowStore.RankResources(arena, files, () -> {}),
+            schema,
+            InputBatch.ofRows(rows.iterator()))) {
+      assertThat(new RowBatchIterator(store, 20_000).next()).toIterable().hasSize(5);
+      assertThat(new RowBatchIterator(store, 20_000, new int[] {0}).next()).toIterable().hasSize(2);
+    }
   }
 
   @Test
