@@ -29,7 +29,10 @@ public final class Peers {
           Map.entry("empty", options -> new EmptyJobBenchmark()),
           Map.entry("operators", OperatorsBenchmark::new),
           Map.entry("accelerator", AcceleratorBenchmark::new),
-          Map.entry("growth", GrowthBenchmark::new),
+          Map.entry("growth", options -> new GrowthBenchmark(new OperatorsGrowth(options))),
+          Map.entry(
+              "accelerator-growth",
+              options -> new GrowthBenchmark(new AcceleratorBenchmark(options))),
           Map.entry("checkpoint", CheckpointBenchmark::new),
           Map.entry("load", LoadBenchmark::new),
           Map.entry("logistic", RegressionBenchmark.Logistic::new),
