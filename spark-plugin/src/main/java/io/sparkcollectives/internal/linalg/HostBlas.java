@@ -15,6 +15,12 @@ final class HostBlas extends Blas {
    */
   private static final int FEW_VECTORS = NETLIB instanceof JavaBLAS ? 16 : 0;
 
+  /** So many doubles stay in a core's second cache, also if it is small or two threads share it. */
+  private static final int STRIP_DOUBLES = 1 << 16;
+
+  /** With fewer, the copies of a column would cost more than the cache saves. */
+  private static final int MIN_STRIP_ROWS = 16;
+
   HostBlas(Communicator comm) {
     super(comm);
   }
@@ -32,9 +38,9 @@ final class HostBlas extends Blas {
   @Override
   void gemm(double alpha, BlasMatrix a, BlasMatrix b, double beta, BlasMatrix c) {
     if (c.columns() <= Math.min(FEW_VECTORS, c.rows())) {
-      multiplyByColumns(alpha, a, b, beta, c);
+      multiplyInStrips(alpha, a, b, beta, c);
     } else if (c.rows() <= FEW_VECTORS) {
-      multiplyByColumns(alpha, b.transpose(), a.transpose(), beta, c.transpose());
+      multiplyInStrips(alpha, b.transpose(), a.transpose(), beta, c.transpose());
     } else {
       multiplyAtOnce(alpha, a, b, beta, c);
     }
@@ -81,16 +87,32 @@ final class HostBlas extends Blas {
         1);
   }
 
-  /** Columns are copied, because Java's {@code dgemv} is vectorized only for adjacent numbers. */
-  private void multiplyByColumns(
+  /**
+   * Takes {@code a} a few stored rows at a time, since each column of {@code b} reads them again.
+   * Columns are copied, because Java's {@code dgemv} is vectorized only for adjacent numbers.
+   */
+  private void multiplyInStrips(
       double alpha, BlasMatrix a, BlasMatrix b, double beta, BlasMatrix c) {
-    Doubles x = zeros(b.rows());
-    Doubles y = zeros(c.rows());
-    for (int column = 0; column < c.columns(); column++) {
-      NETLIB.dcopy(b.rows(), b.values().array(), b.startOf(column), b.rowStep(), x.array(), 0, 1);
-      NETLIB.dcopy(c.rows(), c.values().array(), c.startOf(column), c.rowStep(), y.array(), 0, 1);
-      gemv(alpha, a, x, beta, y);
-      NETLIB.dcopy(c.rows(), y.array(), 0, 1, c.values().array(), c.startOf(column), c.rowStep());
+    double[] x = new double[b.rows()];
+    double[] y = new double[c.rows()];
+    int height = Math.max(MIN_STRIP_ROWS, STRIP_DOUBLES / Math.max(1, a.stride()));
+    for (int first = 0; first < a.storedRows(); first += height) {
+      int count = Math.min(height, a.storedRows() - first);
+      BlasMatrix stored =
+          new BlasMatrix(
+              a.values().slice(first * a.stride(), count * a.stride()), count, a.stride());
+      BlasMatrix strip = a.transposed() ? stored.transpose() : stored;
+      // A strip gives some rows of the result, or if transposed some terms of all its rows.
+      int firstOfB = a.transposed() ? first : 0;
+      int firstOfC = a.transposed() ? 0 : first;
+      for (int column = 0; column < c.columns(); column++) {
+        int inB = b.startOf(column) + firstOfB * b.rowStep();
+        int inC = c.startOf(column) + firstOfC * c.rowStep();
+        NETLIB.dcopy(strip.columns(), b.values().array(), inB, b.rowStep(), x, 0, 1);
+        NETLIB.dcopy(strip.rows(), c.values().array(), inC, c.rowStep(), y, 0, 1);
+        gemv(alpha, strip, Doubles.onHeap(x), firstOfB == 0 ? beta : 1, Doubles.onHeap(y));
+        NETLIB.dcopy(strip.rows(), y, 0, 1, c.values().array(), inC, c.rowStep());
+      }
     }
   }
 

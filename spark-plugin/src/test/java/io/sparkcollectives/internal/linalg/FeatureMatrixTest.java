@@ -41,6 +41,8 @@ class FeatureMatrixTest {
     "DENSE, 900, 70, 3, false",
     "DENSE, 1500, 40, 1, true",
     "DENSE, 520, 30, 20, false",
+    // On the CPU, a block this wide is multiplied in several strips.
+    "DENSE, 400, 700, 3, false",
     "SPARSE, 900, 70, 1, false",
     "MIXED, 3000, 40, 5, true",
     // One rank has no rows.
