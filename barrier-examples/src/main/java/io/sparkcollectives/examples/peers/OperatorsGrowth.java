@@ -32,6 +32,7 @@ final class OperatorsGrowth implements GrowthBenchmark.ScalableWork {
   public void measure(SparkSession spark, int ranks, int times, Figures figures)
       throws IOException {
     int count = Math.multiplyExact(rows, times);
+    spark.conf().set("spark.sql.execution.sortBeforeRepartition", false);
     Dataset<Row> features = OperatorsBenchmark.features(spark, count, partitions);
     Dataset<Row> labels = OperatorsBenchmark.labels(spark, count, partitions);
     double half = (double) labels.count();
@@ -49,6 +50,11 @@ final class OperatorsGrowth implements GrowthBenchmark.ScalableWork {
             "withAllReduce", () -> readToEnd(wide.withAllReduce(Reduction.mean("x"))), count),
         Contender.checked("allGather", () -> readToEnd(narrow.allGather()), half * ranks),
         loading("rows into a column", wide),
+        // It shows how much of the loading's growth is the disk's.
+        Contender.checked(
+            "Spark's repartition of those rows",
+            () -> readToEnd(features.repartition(ranks)),
+            count),
         planning(spark, Math.min(rows, OperatorsBenchmark.REDUCTIONS) * times));
     figures.addHeap("an executor's live heap with its cache and a shard", wide);
     labels.unpersist(true);
