@@ -16,6 +16,8 @@ import org.apache.spark.sql.SparkSession;
 
 /** The work of {@link OperatorsBenchmark} and {@link JobBenchmark}, without their peers. */
 final class OperatorsGrowth implements GrowthBenchmark.ScalableWork {
+  private static final String SORT_FIRST = "spark.sql.execution.sortBeforeRepartition";
+
   private final int rows;
   private final int partitions;
   private final int wideRowsPerRank;
@@ -32,7 +34,6 @@ final class OperatorsGrowth implements GrowthBenchmark.ScalableWork {
   public void measure(SparkSession spark, int ranks, int times, Figures figures)
       throws IOException {
     int count = Math.multiplyExact(rows, times);
-    spark.conf().set("spark.sql.execution.sortBeforeRepartition", false);
     Dataset<Row> features = OperatorsBenchmark.features(spark, count, partitions);
     Dataset<Row> labels = OperatorsBenchmark.labels(spark, count, partitions);
     double half = (double) labels.count();
@@ -52,9 +53,7 @@ final class OperatorsGrowth implements GrowthBenchmark.ScalableWork {
         loading("rows into a column", wide),
         // It shows how much of the loading's growth is the disk's.
         Contender.checked(
-            "Spark's repartition of those rows",
-            () -> readToEnd(features.repartition(ranks)),
-            count),
+            "Spark's repartition of those rows", () -> shuffle(features, ranks), count),
         planning(spark, Math.min(rows, OperatorsBenchmark.REDUCTIONS) * times));
     figures.addHeap("an executor's live heap with its cache and a shard", wide);
     labels.unpersist(true);
@@ -64,6 +63,16 @@ final class OperatorsGrowth implements GrowthBenchmark.ScalableWork {
       figures.time(loading("Parquet into a column", files));
     }
     sumWideRows(spark, wideRowsPerRank * ranks * times, ranks, figures);
+  }
+
+  /** Without the sort that Spark would add, and that our shuffle of a cache does not need. */
+  private static double shuffle(Dataset<Row> rows, int partitions) {
+    rows.sparkSession().conf().set(SORT_FIRST, false);
+    try {
+      return readToEnd(rows.repartition(partitions));
+    } finally {
+      rows.sparkSession().conf().unset(SORT_FIRST);
+    }
   }
 
   private static Contender loading(String name, RankedDataset ranks) {
