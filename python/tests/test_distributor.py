@@ -153,6 +153,25 @@ def test_the_default_group_is_watched_as_a_device_mesh_makes_it(spark):
         on_cluster().run(train)
 
 
+@pytest.mark.classic
+def test_torchs_calls_count_in_the_drivers_metrics(spark):
+    def train():
+        trainings.start()
+        for _ in range(50):
+            dist.all_reduce(torch.ones(1000, device=DEVICE))
+
+    def count(name):
+        metrics = spark._jvm.org.apache.spark.SparkEnv.get().metricsSystem()
+        source = metrics.getSourcesByName("plugin.io.sparkcollectives.CollectivesPlugin").head()
+        return source.metricRegistry().counter(name).getCount()
+
+    operations, moved = count("operations"), count("bytes")
+    on_cluster().run(train)
+
+    assert 2 * 50 <= count("operations") - operations < 2 * 60
+    assert 2 * 50 * 4000 <= count("bytes") - moved < 2 * 51 * 4000
+
+
 def test_tasks_are_refused_under_ssl_unless_that_is_waived(spark, monkeypatch):
     settings = {"spark.ssl.enabled": "true"}
     monkeypatch.setattr(TorchDistributor, "_setting", lambda self, key: settings.get(key, ""))

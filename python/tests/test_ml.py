@@ -91,12 +91,35 @@ def test_logistic_regression_is_mllibs(rows, params):
     assert model.summary.objectiveHistory == pytest.approx(expected.summary.objectiveHistory)
 
 
-def test_linear_regression_is_mllibs(rows):
-    params = {"labelCol": "amount", "regParam": 0.1, "elasticNetParam": 0.5, "maxIter": 8}
-    model, expected = both(rows, regression.LinearRegression, **params)
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.soak) for n in range(2, 8))]
+)
+def test_regressions_take_mllibs_steps_on_random_params_and_rows(rows, seed):
+    random = np.random.default_rng(seed)
+    some = rows.sample(random.uniform(0.4, 1), seed=seed)
+    params = {
+        "regParam": 10 ** random.uniform(-3, -1),
+        "elasticNetParam": float(random.choice([0, 0.5, 1])),
+        "fitIntercept": bool(random.integers(2)),
+        "standardization": bool(random.integers(2)),
+        "weightCol": str(random.choice(["weight", ""])),
+        "maxIter": 3,
+        # These two only tune MLlib's jobs.
+        "aggregationDepth": int(random.integers(2, 4)),
+        "maxBlockSizeInMB": random.uniform(0.5, 2),
+    }
+    if seed % 2:
+        label = str(random.choice(["flag", "kind"]))
+        model, expected = both(some, classification.LogisticRegression, labelCol=label, **params)
+        found, wanted = model.coefficientMatrix, expected.coefficientMatrix
+    else:
+        params["solver"] = str(random.choice(["normal", "l-bfgs"]))
+        model, expected = both(some, regression.LinearRegression, labelCol="amount", **params)
+        found, wanted = model.coefficients, expected.coefficients
+        assert model.summary.r2 == pytest.approx(expected.summary.r2)
 
-    assert model.coefficients.toArray() == pytest.approx(expected.coefficients.toArray())
-    assert model.summary.r2 == pytest.approx(expected.summary.r2)
+    assert found.toArray() == pytest.approx(wanted.toArray())
+    assert model.summary.objectiveHistory == pytest.approx(expected.summary.objectiveHistory)
 
 
 def test_kmeans_finds_mllibs_clusters(rows):
