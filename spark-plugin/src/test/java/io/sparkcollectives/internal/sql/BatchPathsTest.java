@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.sql;
 
+import static io.sparkcollectives.internal.sql.OperatorFixtures.idsIn;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.jobs;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.loseShuffles;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.metric;
@@ -14,7 +15,6 @@ import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.RankJobs;
 import io.sparkcollectives.testing.TestCluster;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import org.apache.spark.SparkEnv;
@@ -73,8 +73,7 @@ class BatchPathsTest {
     return ranks.mapRanks(
         "ids array<bigint>",
         (comm, shard) -> {
-          List<Long> ids = new ArrayList<>();
-          shard.rows().forEachRemaining(row -> ids.add(row.getLong(0)));
+          List<Long> ids = idsIn(shard);
           assertThat(shard.column("id").toLongArray()).containsExactly(ids.toArray(Long[]::new));
           return List.of(row(ids)).iterator();
         });

@@ -2,7 +2,9 @@ package io.sparkcollectives.internal.sql;
 
 import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.api.Shard;
 import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.spark.MapOutputTrackerMaster;
@@ -31,6 +33,13 @@ final class OperatorFixtures {
           comm.allReduce(total, ReduceOp.SUM);
           return List.of(row(comm.rank(), shard.rowCount(), total[0])).iterator();
         });
+  }
+
+  /** Returns the values of a shard's first column, in the order of its rows. */
+  static List<Long> idsIn(Shard shard) {
+    List<Long> ids = new ArrayList<>();
+    shard.rows().forEachRemaining(row -> ids.add(row.getLong(0)));
+    return ids;
   }
 
   static Row row(Object... values) {

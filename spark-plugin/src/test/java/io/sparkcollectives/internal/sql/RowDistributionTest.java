@@ -1,6 +1,7 @@
 package io.sparkcollectives.internal.sql;
 
 import static io.sparkcollectives.internal.sql.OperatorFixtures.census;
+import static io.sparkcollectives.internal.sql.OperatorFixtures.idsIn;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.metric;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.row;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -37,12 +38,7 @@ class RowDistributionTest {
   /** Returns a row for each rank, with the values of its first column in the order they came. */
   private static Dataset<Row> idsOf(RankedDataset ranks) {
     return ranks.mapRanks(
-        "ids array<bigint>",
-        (comm, shard) -> {
-          List<Long> ids = new ArrayList<>();
-          shard.rows().forEachRemaining(row -> ids.add(row.getLong(0)));
-          return List.of(row(ids)).iterator();
-        });
+        "ids array<bigint>", (comm, shard) -> List.of(row(idsIn(shard))).iterator());
   }
 
   private static Dataset<Row> idsOf(Dataset<?> input, int ranks) {
