@@ -91,6 +91,14 @@ def test_logistic_regression_is_mllibs(rows, params):
     assert model.summary.objectiveHistory == pytest.approx(expected.summary.objectiveHistory)
 
 
+def test_linear_regression_is_mllibs(rows):
+    params = {"labelCol": "amount", "regParam": 0.1, "elasticNetParam": 0.5, "maxIter": 8}
+    model, expected = both(rows, regression.LinearRegression, **params)
+
+    assert model.coefficients.toArray() == pytest.approx(expected.coefficients.toArray())
+    assert model.summary.r2 == pytest.approx(expected.summary.r2)
+
+
 @pytest.mark.parametrize(
     "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.soak) for n in range(2, 8))]
 )
