@@ -117,34 +117,30 @@ public record ShardTable(RowStore store) {
   }
 
   private Table copy(int[] ordinals, List<ArrowType> types) {
+    boolean[] isVector = new boolean[types.size()];
+    for (int ordinal : ordinals) {
+      isVector[ordinal] = MlVectors.isVector(store.schema().apply(ordinal).dataType());
+    }
     try (ResourceScope scope = new ResourceScope()) {
       List<Table> parts = new ArrayList<>();
-      int[] vectors = Arrays.stream(ordinals).filter(this::isVector).toArray();
+      int[] vectors = Arrays.stream(ordinals).filter(i -> isVector[i]).toArray();
       RowBatchIterator batches = new RowBatchIterator(store, ArrowTransfer.BATCH_BYTES, vectors);
       do {
         Iterator<UnsafeRow> rows = batches.hasNext() ? batches.next() : Collections.emptyIterator();
-        parts.add(scope.own(ArrowTransfer.upload(build(ordinals, types, rows))));
+        parts.add(scope.own(ArrowTransfer.upload(toArrow(ordinals, types, isVector, rows))));
       } while (batches.hasNext());
       return CudfTables.concatenate(parts);
     }
   }
 
-  private boolean isVector(int ordinal) {
-    return MlVectors.isVector(store.schema().apply(ordinal).dataType());
-  }
-
-  private List<ArrowBuilder> build(
-      int[] ordinals, List<ArrowType> types, Iterator<UnsafeRow> rows) {
+  private static List<ArrowBuilder> toArrow(
+      int[] ordinals, List<ArrowType> types, boolean[] isVector, Iterator<UnsafeRow> rows) {
     List<ArrowBuilder> builders =
         Arrays.stream(ordinals).mapToObj(i -> new ArrowBuilder(types.get(i))).toList();
-    boolean[] vectors = new boolean[ordinals.length];
-    for (int i = 0; i < ordinals.length; i++) {
-      vectors[i] = isVector(ordinals[i]);
-    }
     rows.forEachRemaining(
         row -> {
           for (int i = 0; i < ordinals.length; i++) {
-            if (vectors[i] && !row.isNullAt(ordinals[i])) {
+            if (isVector[ordinals[i]] && !row.isNullAt(ordinals[i])) {
               builders.get(i).addList(MlVectors.toArray(MlVectors.struct(row, ordinals[i])));
             } else {
               builders.get(i).add(row, ordinals[i]);
