@@ -39,9 +39,17 @@ final class OperatorsBenchmark implements Benchmark {
   private final String directory;
 
   OperatorsBenchmark(Options options) {
-    rows = options.integer("--rows", 4).orElse(2_000_000);
-    partitions = options.integer("--partitions", 1).orElse(14);
+    rows = rows(options);
+    partitions = partitions(options);
     directory = Benchmark.sharedDirectory(options);
+  }
+
+  static int rows(Options options) {
+    return options.integer("--rows", 4).orElse(2_000_000);
+  }
+
+  static int partitions(Options options) {
+    return options.integer("--partitions", 1).orElse(14);
   }
 
   @Override

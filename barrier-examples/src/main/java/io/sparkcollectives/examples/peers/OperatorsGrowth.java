@@ -24,8 +24,8 @@ final class OperatorsGrowth implements GrowthBenchmark.ScalableWork {
   private final String directory;
 
   OperatorsGrowth(Options options) {
-    rows = options.integer("--rows", 4).orElse(2_000_000);
-    partitions = options.integer("--partitions", 1).orElse(14);
+    rows = OperatorsBenchmark.rows(options);
+    partitions = OperatorsBenchmark.partitions(options);
     wideRowsPerRank = JobBenchmark.rowsPerRank(options);
     directory = Benchmark.sharedDirectory(options);
   }
