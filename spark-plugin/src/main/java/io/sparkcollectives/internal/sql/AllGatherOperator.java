@@ -26,7 +26,7 @@ final class AllGatherOperator extends ShardLoadingOperator {
     StageMetrics metrics = stage.metrics();
     RDD<byte[]> gathered =
         stage.runForBatches(
-            place(children, stage),
+            place(read(children, stage), stage),
             (rank, own) ->
                 outputOf(closeWithTask(AllGatherRows.run(rank, load(rank, own).get(0))), metrics));
     return RowRdds.decode(gathered, schema());

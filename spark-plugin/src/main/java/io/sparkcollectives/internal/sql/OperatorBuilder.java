@@ -162,7 +162,7 @@ public final class OperatorBuilder {
     RunOperator operator = new RunOperator(schemasOf(inputs), body);
     List<byte[]> firstPieces =
         plan(operator, inputs).collectAsList().stream().map(row -> row.<byte[]>getAs(0)).toList();
-    return new RankValues(operator.shuffle(), firstPieces);
+    return new RankValues(operator.shuffles(), firstPieces);
   }
 
   private List<Dataset<?>> checkedInputs(List<Dataset<?>> others, ShardBody body, String operator) {

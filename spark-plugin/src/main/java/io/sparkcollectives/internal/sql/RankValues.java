@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.sql;
 
+import io.sparkcollectives.internal.sql.rdd.Shuffles;
 import io.sparkcollectives.api.CollectiveException;
 import io.sparkcollectives.internal.sql.rdd.OrderedShuffleRdd;
 import io.sparkcollectives.internal.sql.rdd.OrderedShuffleRdd.Blocks;
@@ -31,13 +32,16 @@ public final class RankValues {
   private static final int SLICE_BYTES = 8 << 20;
 
   private final ShuffleDependency<?, ?, ?> shuffle;
+  private final List<ShuffleDependency<?, ?, ?>> ownShuffles;
   private final Deque<ByteBuffer> fetched = new ArrayDeque<>();
   private final Deque<Blocks> pending = new ArrayDeque<>();
   private List<ValuePiece> firsts = List.of();
   private int runs;
 
-  RankValues(ShuffleDependency<?, ?, ?> shuffle, List<byte[]> firstPieces) {
-    this.shuffle = shuffle;
+  /** The first shuffle holds the values. All are deleted once the last piece has been fetched. */
+  RankValues(List<ShuffleDependency<?, ?, ?>> ownShuffles, List<byte[]> firstPieces) {
+    this.shuffle = ownShuffles.get(0);
+    this.ownShuffles = ownShuffles;
     start(firstPieces);
   }
 
@@ -51,6 +55,14 @@ public final class RankValues {
       for (int piece = Math.min(1, count); piece <= count; piece++) {
         pending.add(new Blocks(piece, rank, rank + 1));
       }
+    }
+    deleteShufflesIfFetched();
+  }
+
+  /** Else each fit of a loop would leave a copy of its input until the driver collects garbage. */
+  private void deleteShufflesIfFetched() {
+    if (pending.stream().allMatch(blocks -> blocks.partition() == 0)) {
+      ownShuffles.forEach(Shuffles::delete);
     }
   }
 
@@ -98,8 +110,13 @@ public final class RankValues {
     List<ValuePiece> pieces =
         collect(new OrderedShuffleRdd(shuffle, wanted)).stream().map(ValuePiece::decode).toList();
     pieces.forEach(piece -> fetched.add(piece.data()));
-    return pieces.size() == wanted.size()
-        && pieces.stream().allMatch(piece -> piece.run() == firsts.get(0).run());
+    boolean sameRun =
+        pieces.size() == wanted.size()
+            && pieces.stream().allMatch(piece -> piece.run() == firsts.get(0).run());
+    if (sameRun) {
+      deleteShufflesIfFetched();
+    }
+    return sameRun;
   }
 
   private void startAgain() {

@@ -35,7 +35,7 @@ final class RunOperator extends ShardLoadingOperator {
   private static final int SMALL_VALUES_BYTES = 8 << 20;
 
   private final ShardBody body;
-  private transient volatile @Nullable ShuffleDependency<?, ?, ?> shuffle;
+  private transient volatile @Nullable List<ShuffleDependency<?, ?, ?>> shuffles;
 
   /** The body's rows are the serialized value: one binary of up to a piece's size in each. */
   RunOperator(List<StructType> inputSchemas, ShardBody body) {
@@ -63,22 +63,24 @@ final class RunOperator extends ShardLoadingOperator {
     return 1;
   }
 
-  /** Returns the shuffle, once the plan has been executed. */
-  ShuffleDependency<?, ?, ?> shuffle() {
-    return requireNonNull(shuffle);
+  /** Returns the values' shuffle and then those that fed the ranks, once the plan has run. */
+  List<ShuffleDependency<?, ?, ?>> shuffles() {
+    return requireNonNull(shuffles);
   }
 
   @Override
   RDD<InternalRow> execute(List<SparkPlan> children, CollectiveStage stage) {
+    List<RDD<InputBatch>> inputs = read(children, stage);
     RDD<RoutedBatch> pieces =
         stage.run(
-            place(children, stage),
+            place(inputs, stage),
             (rank, own) -> piecesOf(rank, load(rank, own)),
             RoutedBatch.class);
     ShuffleDependency<?, ?, ?> written = Shuffles.dependency(pieces, ValuePiece.MAX_COUNT + 1);
-    shuffle = written;
+    RDD<byte[]> firstPieces = new OrderedShuffleRdd(written, 0, 1);
+    shuffles = Shuffles.between(inputs, firstPieces);
     return RowRdds.mapPartitions(
-        new OrderedShuffleRdd(written, 0, 1),
+        firstPieces,
         firsts -> RowIterators.flatMap(rowsOf(firsts), new BatchCodec(RankValues.PIECES)::rows));
   }
 

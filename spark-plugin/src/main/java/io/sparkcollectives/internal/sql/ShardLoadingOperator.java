@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.sql;
 
+import java.util.stream.IntStream;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.comm.RankContext;
@@ -29,15 +30,20 @@ abstract class ShardLoadingOperator extends CollectiveOperator {
   }
 
   /** Returns each input with a partition for each rank. */
-  final List<RDD<InputBatch>> place(List<SparkPlan> children, CollectiveStage stage) {
-    List<RDD<InputBatch>> placed = new ArrayList<>();
+  final List<RDD<InputBatch>> place(List<RDD<InputBatch>> inputs, CollectiveStage stage) {
+    return IntStream.range(0, inputs.size())
+        .mapToObj(i -> place(inputs.get(i), inputSchemas.get(i), stage))
+        .toList();
+  }
+
+  static List<RDD<InputBatch>> read(List<SparkPlan> children, CollectiveStage stage) {
+    List<RDD<InputBatch>> inputs = new ArrayList<>();
     for (int i = 0; i < children.size(); i++) {
       RDD<InputBatch> input = read(children, i, stage);
       boolean lone = stage.spec().ranks() == 1 && ColumnarScans.readsCache(children.get(i));
-      placed.add(
-          place(lone ? WholeCacheRdd.of(input).orElse(input) : input, inputSchemas.get(i), stage));
+      inputs.add(lone ? WholeCacheRdd.of(input).orElse(input) : input);
     }
-    return placed;
+    return inputs;
   }
 
   static RDD<InputBatch> read(List<SparkPlan> children, int index, CollectiveStage stage) {

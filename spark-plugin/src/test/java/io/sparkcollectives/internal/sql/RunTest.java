@@ -1,5 +1,19 @@
 package io.sparkcollectives.internal.sql;
 
+import static java.util.stream.Collectors.toSet;
+import java.util.Set;
+import java.lang.ref.Reference;
+import io.sparkcollectives.testing.MarkerFiles;
+import io.sparkcollectives.internal.sql.rdd.Shuffles;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
+import org.apache.spark.SparkContext;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
+import org.apache.spark.storage.ShuffleDataBlockId;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.jobs;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.loseShuffles;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -84,6 +98,49 @@ class RunTest {
     assertThat(jobs(spark)).isEqualTo(before + 2);
   }
 
+  @ParameterizedTest
+  @Tag("versions")
+  @ValueSource(ints = {1, 3 << 20})
+  void itsOwnShufflesAreDeletedAndThoseOfItsInputStay(int valueBytes) {
+    SparkContext context = spark.sparkContext();
+    JavaRDD<Long> shuffled = spark.range(0, 100, 1, 2).javaRDD().repartition(5);
+    int ofInput = Shuffles.dependencyOf(shuffled.rdd()).shuffleId();
+    Dataset<Long> input = spark.createDataset(shuffled.rdd(), Encoders.LONG());
+
+    RankValues values =
+        OperatorBuilder.on(input)
+            .withRanks(3)
+            .balanced()
+            .runForBytes(
+                List.of(input), (rank, shards) -> SerializedValues.write(new byte[valueBytes]));
+    assertThat(SerializedValues.read(values)).hasSize(3);
+
+    assertThat(context.newShuffleId()).isEqualTo(ofInput + 6);
+    MarkerFiles.awaitTrue(
+        "only the input's shuffle is left", () -> shufflesOnDisk(ofInput).equals(Set.of(ofInput)));
+    // Garbage collection must not be what deletes them.
+    Reference.reachabilityFence(values);
+  }
+
+  /** Returns the shuffles, from one on, of which any executor has a file. */
+  private Set<Integer> shufflesOnDisk(int first) {
+    return Collectives.on(spark.range(0, 0, 1, TestCluster.SHARED_EXECUTORS))
+        .ranks(TestCluster.SHARED_EXECUTORS)
+        .run((comm, shard) -> ownShuffleFiles())
+        .stream()
+        .flatMap(List::stream)
+        .filter(id -> id >= first)
+        .collect(toSet());
+  }
+
+  private static List<Integer> ownShuffleFiles() {
+    return ScalaSeqs.toJava(SparkEnv.get().blockManager().diskBlockManager().getAllBlocks())
+        .stream()
+        .filter(ShuffleDataBlockId.class::isInstance)
+        .map(block -> ((ShuffleDataBlockId) block).shuffleId())
+        .toList();
+  }
+
   /** Executors check that only with assertions on, as in a user's test in local mode. */
   @Test
   void aPieceOfAnyLengthIsAWholeNumberOfWords() {
@@ -166,7 +223,8 @@ class RunTest {
   void valuesThatTheDriverCannotHoldAreRefusedBeforeTheyAreFetched() {
     long size = Runtime.getRuntime().maxMemory() / 2 + 1;
     byte[] first = new ValuePiece(0, 128, size, ByteBuffer.allocate(0)).encode();
-    assertThatThrownBy(() -> SerializedValues.read(new RankValues(null, List.of(first))))
+    RankValues values = new RankValues(Collections.singletonList(null), List.of(first));
+    assertThatThrownBy(() -> SerializedValues.read(values))
         .hasMessageContainingAll("half of the driver's heap", "spark.driver.memory");
   }
 }

@@ -1,5 +1,10 @@
 package io.sparkcollectives.internal.sql.rdd;
 
+import java.util.List;
+import java.util.Set;
+import java.util.LinkedHashSet;
+import scala.Option;
+import org.apache.spark.ContextCleaner;
 import io.sparkcollectives.internal.columnar.RoutedBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import java.io.Serializable;
@@ -57,6 +62,29 @@ public final class Shuffles {
     return parent instanceof ShuffleDependency<?, ?, ?> shuffle
         ? shuffle
         : dependencyOf(parent.rdd());
+  }
+
+  /** Returns the shuffles on the way from some RDDs to one made of them, the last one first. */
+  public static List<ShuffleDependency<?, ?, ?>> between(List<? extends RDD<?>> from, RDD<?> to) {
+    if (from.contains(to)) {
+      return List.of();
+    }
+    Set<ShuffleDependency<?, ?, ?>> found = new LinkedHashSet<>();
+    for (Dependency<?> parent : ScalaSeqs.toJava(to.dependencies())) {
+      if (parent instanceof ShuffleDependency<?, ?, ?> shuffle) {
+        found.add(shuffle);
+      }
+      found.addAll(between(from, parent.rdd()));
+    }
+    return List.copyOf(found);
+  }
+
+  /** Has the executors delete a shuffle's files. No job that uses it may still be running. */
+  public static void delete(ShuffleDependency<?, ?, ?> shuffle) {
+    Option<ContextCleaner> cleaner = shuffle.rdd().context().cleaner();
+    if (cleaner.isDefined()) {
+      cleaner.get().doCleanupShuffle(shuffle.shuffleId(), /* blocking= */ false);
+    }
   }
 
   private static ShuffledRDD<Integer, InternalRow, InternalRow> shuffle(
