@@ -1,6 +1,7 @@
 """Times rows into a rank's array and back, beside `repartition` with a barrier `mapInArrow`."""
 
 import argparse
+import gc
 import math
 import os
 import statistics
@@ -53,7 +54,22 @@ def read_to_end(result: DataFrame) -> int:
     return int(result._jdf.queryExecution().toRdd().count())
 
 
-def time_in_turns(rows: int, turns: int, *contenders: Callable[[], int]) -> list[list[float]]:
+def delete_shuffles(spark: SparkSession, turn_seconds: float) -> None:
+    """Spark does so in the background, after a later query and the driver's garbage collection."""
+    spark.range(0, 1, 1, 1).collect()
+    gc.collect()
+    time.sleep(1.1)  # Py4J releases Java's objects once a second.
+    jvm: Any = spark._jvm
+    jvm.System.gc()
+    time.sleep(turn_seconds / 3)
+
+
+def time_in_turns(
+    rows: int,
+    turns: int,
+    *contenders: Callable[[], int],
+    after_each: Callable[[float], None] = lambda seconds: None,
+) -> list[list[float]]:
     millis: list[list[float]] = [[] for _ in contenders]
     for _ in range(WARM_TURNS + turns):
         for times, contender in zip(millis, contenders, strict=True):
@@ -61,6 +77,7 @@ def time_in_turns(rows: int, turns: int, *contenders: Callable[[], int]) -> list
             if (found := contender()) != rows:
                 raise SystemExit(f"There are {found} rows, not {rows}.")
             times.append(1e3 * (time.perf_counter() - began))
+            after_each(times[-1] / 1e3)
     return [times[WARM_TURNS:] for times in millis]
 
 
@@ -112,7 +129,12 @@ def grow(spark: SparkSession, rows: int, partitions: int, ranks: int, turns: int
     times = []
     for count in (rows, 10 * rows):
         features = cached_rows(spark, count, partitions)
-        times += time_in_turns(count, turns, partial(our_load, features, ranks))
+        times += time_in_turns(
+            count,
+            turns,
+            partial(our_load, features, ranks),
+            after_each=partial(delete_shuffles, spark),
+        )
         features.unpersist(blocking=True)
     print(f"| work | {rows} rows, ms | ten times as many | growth |\n|---|---|---|---|")
     show("cached rows into an array", *times)

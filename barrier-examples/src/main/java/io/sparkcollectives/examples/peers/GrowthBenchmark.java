@@ -1,5 +1,6 @@
 package io.sparkcollectives.examples.peers;
 
+import java.util.concurrent.locks.LockSupport;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.RankedDataset;
@@ -22,15 +23,17 @@ record GrowthBenchmark(ScalableWork work) implements Benchmark {
   /** The figures of one size. */
   static final class Figures {
     private final Map<String, Double> byName = new LinkedHashMap<>();
+    private final SparkSession spark;
     private final Harness harness;
 
-    private Figures(Harness harness) {
+    private Figures(SparkSession spark, Harness harness) {
+      this.spark = spark;
       this.harness = harness;
     }
 
     void time(Contender... contenders) {
       for (Contender each : contenders) {
-        Timing timing = harness.run(List.of(withCleanDisk(each))).get(0);
+        Timing timing = harness.run(List.of(leavingNoShuffle(spark, each))).get(0);
         byName.put(each.name() + ", ms", timing.median() * 1e3);
       }
     }
@@ -44,10 +47,10 @@ record GrowthBenchmark(ScalableWork work) implements Benchmark {
   @Override
   public void run(SparkSession spark, int ranks, Harness harness) throws IOException {
     // The first pass only warms up.
-    work.measure(spark, ranks, 1, new Figures(new Harness(1, 0)));
-    Figures small = new Figures(harness);
+    work.measure(spark, ranks, 1, new Figures(spark, new Harness(1, 0)));
+    Figures small = new Figures(spark, harness);
     work.measure(spark, ranks, 1, small);
-    Figures large = new Figures(harness);
+    Figures large = new Figures(spark, harness);
     work.measure(spark, ranks, 10, large);
     System.out.printf("%n| work | its size | ten times that | growth |%n|---|---|---|---|%n");
     small.byName.forEach(
@@ -59,13 +62,19 @@ record GrowthBenchmark(ScalableWork work) implements Benchmark {
         });
   }
 
-  /** Spark deletes a shuffle's files only when the driver collects garbage. */
-  private static Contender withCleanDisk(Contender contender) {
+  /**
+   * Spark deletes a shuffle's files in the background, once a later query has run and the driver
+   * has collected garbage. Until then they would take the next turn's room in the page cache.
+   */
+  private static Contender leavingNoShuffle(SparkSession spark, Contender contender) {
     return new Contender(
         contender.name(),
         () -> {
+          double seconds = contender.seconds().getAsDouble();
+          spark.range(0, 1, 1, 1).collectAsList();
           ManagementFactory.getMemoryMXBean().gc();
-          return contender.seconds().getAsDouble();
+          LockSupport.parkNanos((long) (seconds / 3 * 1e9));
+          return seconds;
         });
   }
 
