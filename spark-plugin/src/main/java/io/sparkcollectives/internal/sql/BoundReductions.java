@@ -68,24 +68,29 @@ record BoundReductions(List<Reduction> named, Dataset<Row> input, AllReduceRows 
   }
 
   /** What is reduced. From Spark 4, {@code x * 2} equals {@code x * 2.0}, so identity counts. */
-  private record Source(Column column, @Nullable String name) {
+  private record Source(@Nullable Column expression, @Nullable String name) {
     static Optional<Source> of(Reduction reduction) {
       return reduction
           .expression()
           .map(column -> new Source(column, null))
-          .or(() -> reduction.column().map(name -> new Source(functions.col(name), name)));
+          .or(() -> reduction.column().map(name -> new Source(null, name)));
+    }
+
+    /** Made on demand, because Spark takes a stack trace for each column. */
+    Column column() {
+      return expression != null ? expression : functions.col(name);
     }
 
     @Override
     @SuppressWarnings("ReferenceEquality")
     public boolean equals(@Nullable Object other) {
       return other instanceof Source that
-          && (name == null ? column == that.column : name.equals(that.name));
+          && (name == null ? expression == that.expression : name.equals(that.name));
     }
 
     @Override
     public int hashCode() {
-      return name == null ? System.identityHashCode(column) : name.hashCode();
+      return name == null ? System.identityHashCode(expression) : name.hashCode();
     }
   }
 
