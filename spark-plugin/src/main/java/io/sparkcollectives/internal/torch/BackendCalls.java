@@ -1,5 +1,6 @@
 package io.sparkcollectives.internal.torch;
 
+import java.util.HashSet;
 import io.sparkcollectives.internal.common.Hashing;
 import io.sparkcollectives.internal.protocol.CallRecord;
 import io.sparkcollectives.internal.protocol.CallSignature;
@@ -47,6 +48,9 @@ final class BackendCalls {
 
   private Map<Place, Unfinished> unfinished = Map.of();
   private @Nullable Entry newest;
+
+  /** Unfinished calls that count already, since a training may return before torch retires them. */
+  private final Set<Place> counted = new HashSet<>();
 
   BackendCalls(String backend) {
     this.backend = backend;
@@ -144,8 +148,12 @@ final class BackendCalls {
       if (last == null
           || call.call().number() <= newestRetired.getOrDefault(call.call().sequence(), 0L)) {
         long nanos = last == null ? 0 : (long) (last.millis() * 1e6);
-        ended = ended.plus(new CallStats(1, call.bytes(), nanos, 0));
+        ended = ended.plus(forget(each.getKey(), call)).plus(new CallStats(0, 0, nanos, 0));
       } else {
+        boolean completed = last.state().equals("completed");
+        if (completed && counted.add(each.getKey())) {
+          ended = ended.plus(new CallStats(1, call.bytes(), 0, 0));
+        }
         unfinished.put(
             each.getKey(),
             new Unfinished(
@@ -154,10 +162,15 @@ final class BackendCalls {
                 call.bytes(),
                 call.awaited(),
                 !seesStarts || !last.state().equals("scheduled"),
-                last.state().equals("completed")));
+                completed));
       }
     }
     return ended;
+  }
+
+  /** Returns what a call that is no longer followed has yet to add to the figures. */
+  private CallStats forget(Place place, Unfinished call) {
+    return counted.remove(place) ? CallStats.NONE : new CallStats(1, call.bytes(), 0, 0);
   }
 
   /** Stops following some groups, whose calls have all been read or never will be. */
@@ -174,7 +187,7 @@ final class BackendCalls {
     Map<Place, Unfinished> kept = new LinkedHashMap<>();
     for (var each : unfinished.entrySet()) {
       if (left.contains(each.getKey().sequence())) {
-        ended = ended.plus(new CallStats(1, each.getValue().bytes(), 0, 0));
+        ended = ended.plus(forget(each.getKey(), each.getValue()));
       } else {
         kept.put(each.getKey(), each.getValue());
       }

@@ -155,6 +155,22 @@ class TorchDataPlaneTest {
     assertThat(first.state.stats()).isEqualTo(new CallStats(20, 4 * 210, 40_000_000, 0));
   }
 
+  /** A training may return before torch's watchdog, which runs every 100 ms, has seen them. */
+  @Test
+  void aCallCountsOnceItsKernelHasEndedThoughItIsNotRetired() {
+    first.add(1, "all_reduce", 5, "completed");
+    String retired = first.entries.get(0);
+    first.entries.set(0, retired.replace("\"retired\": true", "\"retired\": false"));
+    first.add(2, "all_reduce", 7, "started");
+    first.report();
+    first.report();
+    assertThat(first.state.stats()).isEqualTo(new CallStats(1, 4 * 5, 0, 0));
+
+    first.entries.set(0, retired);
+    first.report();
+    assertThat(first.state.stats()).isEqualTo(new CallStats(1, 4 * 5, 2_000_000, 0));
+  }
+
   @Test
   void ranksAgreeWhereverTheirTracesEndOrLoseEntries() {
     Random random = new Random(16);
