@@ -1,6 +1,5 @@
 package io.sparkcollectives.examples.peers;
 
-import java.util.concurrent.locks.LockSupport;
 import static java.util.Objects.requireNonNull;
 
 import io.sparkcollectives.RankedDataset;
@@ -12,6 +11,7 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.spark.sql.SparkSession;
 
 /** Some work's time and memory at its usual size, and at ten times that. */

@@ -30,6 +30,7 @@ final class MapRanksOperator extends ShardLoadingOperator {
 
   @Override
   RDD<InternalRow> execute(List<SparkPlan> children, CollectiveStage stage) {
-    return stage.runForRows(place(read(children, stage), stage), (rank, own) -> body.run(rank, load(rank, own)));
+    return stage.runForRows(
+        place(read(children, stage), stage), (rank, own) -> body.run(rank, load(rank, own)));
   }
 }

@@ -1,9 +1,9 @@
 package io.sparkcollectives.internal.sql;
 
-import io.sparkcollectives.internal.sql.rdd.Shuffles;
 import io.sparkcollectives.api.CollectiveException;
 import io.sparkcollectives.internal.sql.rdd.OrderedShuffleRdd;
 import io.sparkcollectives.internal.sql.rdd.OrderedShuffleRdd.Blocks;
+import io.sparkcollectives.internal.sql.rdd.Shuffles;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

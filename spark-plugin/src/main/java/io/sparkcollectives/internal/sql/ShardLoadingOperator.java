@@ -1,6 +1,5 @@
 package io.sparkcollectives.internal.sql;
 
-import java.util.stream.IntStream;
 import io.sparkcollectives.api.Reduction;
 import io.sparkcollectives.internal.columnar.InputBatch;
 import io.sparkcollectives.internal.comm.RankContext;
@@ -11,6 +10,7 @@ import io.sparkcollectives.internal.sql.rdd.WholeCacheRdd;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.execution.SparkPlan;

@@ -1,6 +1,5 @@
 package io.sparkcollectives.internal.torch;
 
-import java.util.HashSet;
 import io.sparkcollectives.internal.common.Hashing;
 import io.sparkcollectives.internal.protocol.CallRecord;
 import io.sparkcollectives.internal.protocol.CallSignature;
@@ -11,6 +10,7 @@ import io.sparkcollectives.internal.protocol.SequenceId;
 import io.sparkcollectives.internal.torch.AgentReport.Entry;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;

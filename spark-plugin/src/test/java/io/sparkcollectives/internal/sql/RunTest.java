@@ -1,43 +1,43 @@
 package io.sparkcollectives.internal.sql;
 
-import static java.util.stream.Collectors.toSet;
-import java.util.Set;
-import java.lang.ref.Reference;
-import io.sparkcollectives.testing.MarkerFiles;
-import io.sparkcollectives.internal.sql.rdd.Shuffles;
-import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
-import org.apache.spark.SparkContext;
-import org.apache.spark.SparkEnv;
-import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.sql.Dataset;
-import org.apache.spark.sql.Encoders;
-import org.apache.spark.storage.ShuffleDataBlockId;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.jobs;
 import static io.sparkcollectives.internal.sql.OperatorFixtures.loseShuffles;
+import static java.util.stream.Collectors.toSet;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.sparkcollectives.Collectives;
 import io.sparkcollectives.RankedDataset;
 import io.sparkcollectives.api.ReduceOp;
+import io.sparkcollectives.internal.sql.rdd.ScalaSeqs;
+import io.sparkcollectives.internal.sql.rdd.Shuffles;
 import io.sparkcollectives.testing.LoggedWarnings;
+import io.sparkcollectives.testing.MarkerFiles;
 import io.sparkcollectives.testing.TestCluster;
 import java.io.IOException;
 import java.io.ObjectInputStream;
 import java.io.Serializable;
+import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.Set;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.spark.SparkContext;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.storage.ShuffleDataBlockId;
 import org.apache.spark.util.LongAccumulator;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 @Tag("contract")
 @Tag("scheduling")

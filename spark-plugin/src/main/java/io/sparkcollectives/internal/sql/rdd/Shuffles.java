@@ -1,13 +1,12 @@
 package io.sparkcollectives.internal.sql.rdd;
 
-import java.util.List;
-import java.util.Set;
-import java.util.LinkedHashSet;
-import scala.Option;
-import org.apache.spark.ContextCleaner;
 import io.sparkcollectives.internal.columnar.RoutedBatch;
 import io.sparkcollectives.internal.columnar.RowIterators;
 import java.io.Serializable;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import org.apache.spark.ContextCleaner;
 import org.apache.spark.Dependency;
 import org.apache.spark.HashPartitioner;
 import org.apache.spark.ShuffleDependency;
@@ -18,6 +17,7 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.execution.UnsafeRowSerializer;
 import org.apache.spark.unsafe.Platform;
 import scala.Function1;
+import scala.Option;
 import scala.Product2;
 import scala.Tuple2;
 import scala.reflect.ClassTag;
