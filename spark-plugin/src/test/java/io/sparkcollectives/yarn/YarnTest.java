@@ -49,11 +49,11 @@ class YarnTest {
     }
   }
 
-  @ParameterizedTest
-  @ValueSource(strings = {"client", "cluster"})
-  void aJavaJobGivesSparkSqlsSumAndOutlivesAContainer(String deployMode) throws Exception {
+  /** The test of dynamic allocation has a Java job in client mode. */
+  @Test
+  void aJavaJobGivesSparkSqlsSumAndOutlivesAContainer() throws Exception {
     cluster.submit(
-        deployMode,
+        "cluster",
         Map.of(),
         "--jars",
         bundle.toString(),
@@ -63,7 +63,7 @@ class YarnTest {
         JavaJob.class.getName(),
         jarOf(JavaJob.class).toString(),
         resultFile().toString());
-    assertThat(checkedResults(deployMode)).containsEntry("attempt", "1");
+    assertThat(checkedResults("cluster")).containsEntry("attempt", "1");
   }
 
   @ParameterizedTest

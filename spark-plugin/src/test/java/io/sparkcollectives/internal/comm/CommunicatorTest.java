@@ -298,6 +298,7 @@ class CommunicatorTest {
   }
 
   @Test
+  @Tag("slow")
   void aHundredJobsInARowAreRight() {
     for (int job = 0; job < 100; job++) {
       int own = job;

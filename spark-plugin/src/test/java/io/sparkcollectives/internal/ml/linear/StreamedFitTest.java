@@ -17,8 +17,11 @@ import java.util.Random;
 import org.apache.spark.ml.classification.LogisticRegression;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
+@Tag("contract")
+@Tag("slow")
 class StreamedFitTest {
   private static final long DEVICE_BYTES = 60_000;
 
