@@ -116,10 +116,14 @@ class RunTest {
     assertThat(SerializedValues.read(values)).hasSize(3);
 
     assertThat(context.newShuffleId()).isEqualTo(ofInput + 6);
-    MarkerFiles.awaitTrue(
-        "only the input's shuffle is left", () -> shufflesOnDisk(ofInput).equals(Set.of(ofInput)));
-    // Garbage collection must not be what deletes them.
-    Reference.reachabilityFence(values);
+    try {
+      MarkerFiles.awaitTrue(
+          "only the input's shuffle is left",
+          () -> shufflesOnDisk(ofInput).equals(Set.of(ofInput)));
+    } finally {
+      // Garbage collection must not be what deletes them.
+      Reference.reachabilityFence(values);
+    }
   }
 
   /** Returns the shuffles, from one on, of which any executor has a file. */
