@@ -206,8 +206,11 @@ public final class RankSession {
 
   private void noticeInterrupt() {
     if (Thread.currentThread().isInterrupted()) {
-      String reason = task.cancellation().orElse("Its thread was interrupted.");
-      state.failAsLost(new CollectiveException(reason));
+      Optional<String> cancellation = task.cancellation();
+      if (cancellation.isPresent() && !state.hasFailed()) {
+        awaitUninterruptibly(() -> !monitor.mayStillHearWhy());
+      }
+      state.failAsLost(new CollectiveException(cancellation.orElse("Its thread was interrupted.")));
     }
   }
 

@@ -54,7 +54,7 @@ final class TaskMonitor {
   /**
    * Spark kills a rank when a peer has failed, which may be before the rank has heard the cause.
    */
-  private boolean mayStillHearWhy() {
+  synchronized boolean mayStillHearWhy() {
     long now = clock.now();
     cancelledAt = cancelledAt < 0 ? now : cancelledAt;
     return state.isAwaitingVerdict() && now - cancelledAt < VERDICT_NANOS;

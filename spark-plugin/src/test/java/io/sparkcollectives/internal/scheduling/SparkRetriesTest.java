@@ -99,7 +99,7 @@ class SparkRetriesTest {
   }
 
   @Test
-  void aFailedTasksSiblingGetsOnlyAFlag() {
+  void aFailedTasksSiblingGetsOnlyAFlagOutsideSql() {
     MarkerFiles markers = new MarkerFiles(directory);
     barrier(
             context -> {
@@ -114,6 +114,25 @@ class SparkRetriesTest {
         .repartition(1)
         .collect();
     assertThat(markers.await("interrupted")).isEqualTo("false");
+  }
+
+  @Test
+  void inASqlJobAFailedTasksSiblingIsInterruptedToo() {
+    MarkerFiles markers = new MarkerFiles(directory);
+    JavaRDD<Integer> attempts =
+        barrier(
+            context -> {
+              if (context.stageAttemptNumber() == 0 && context.partitionId() == 0) {
+                markers.set("running", true);
+                markers.set("woken", catchThrowable(() -> Thread.sleep(30_000)));
+              }
+              markers.await("running");
+              failOnce(context);
+            });
+    TestCluster.shared()
+        .createDataset(attempts.repartition(1).rdd(), Encoders.INT())
+        .collectAsList();
+    assertThat(markers.await("woken")).contains("InterruptedException");
   }
 
   @Test
